@@ -1,0 +1,132 @@
+/* The table behind which a backend moves bytes.
+ *
+ * A backend gives the core a reliable, ordered byte stream to each peer. The stream may break; the
+ * core then sends again what was not confirmed. All calls for one transport, in both directions,
+ * are made under one lock, and none may block. */
+#ifndef AV_CORE_BACKEND_H
+#define AV_CORE_BACKEND_H
+
+#include "core/host.h"
+#include "core/timer.h"
+
+#include <sys/uio.h>
+
+struct av_endpoint;
+struct av_peer;
+
+/* Where an endpoint listens. */
+struct av_location {
+    struct av_address address;
+    uint16_t port;
+};
+
+/* Who an endpoint is, wherever it listens. */
+struct av_identity {
+    uint64_t id;
+    uint32_t epoch;
+};
+
+enum { AV_WIRE_MAGIC = 0x41564253, AV_WIRE_VERSION = 1 };
+
+/* Says whose bytes a payload is. Backends only compare these and hand them back. */
+struct av_payload_tag {
+    void *sender;
+    const void *region;
+    uint32_t serial;
+};
+
+/* Bytes in the program's memory. They stay there until the peer has them or they are revoked. */
+struct av_payload {
+    uint8_t *bytes;
+    uint32_t length;
+    struct av_payload_tag tag;
+};
+
+struct av_transport_config {
+    struct av_endpoint *endpoint;
+    struct av_timers *timers;
+    const struct av_host *host;
+    struct av_identity identity;
+    uint16_t port;
+};
+
+/* One endpoint's sockets. Backends embed it. */
+struct av_transport {
+    struct av_transport_config config;
+    int fd; /* readable when `receive` has work */
+};
+
+/* The stream to one peer. Backends embed it. */
+struct av_path {
+    struct av_peer *peer;
+    struct av_location location;
+    uint32_t best_fragment_bytes;
+};
+
+struct av_backend {
+    const char *name;
+    const char *summary;
+    bool automatic;         /* `auto` may choose it */
+    bool reverse_fragments; /* a long message travels last fragment first */
+
+    /* Says whether the backend can work here. Returns 0 or a negative errno, as `open` does. */
+    int (*probe)(const struct av_host *host, struct av_reason *why);
+    /* -EADDRINUSE means that the port is another endpoint's. */
+    int (*open)(const struct av_transport_config *config, struct av_transport **transport,
+                struct av_reason *why);
+    /* Sends nothing, and so is safe in the child of a fork. Paths are closed first. */
+    void (*close)(struct av_transport *transport);
+    /* Takes a bounded amount of what has arrived. Returns false if there was nothing. */
+    bool (*receive)(struct av_transport *transport, av_time now);
+
+    struct av_path *(*open_path)(struct av_transport *transport, struct av_peer *peer,
+                                 const struct av_location *location);
+    /* Sends nothing. */
+    void (*close_path)(struct av_path *path);
+    /* Appends a header and its payload, or returns false and later calls av_peer_has_room. */
+    bool (*queue)(struct av_path *path, const uint8_t *header, uint32_t header_length,
+                  const struct av_payload *payload);
+    /* Starts what is queued on its way. */
+    void (*flush)(struct av_path *path, av_time now);
+    /* After this, no payload whose sender or region is `owner` is read again. */
+    void (*revoke)(struct av_path *path, const void *owner);
+    /* Hurries delivery. Returns true once the process could end with nothing lost. */
+    bool (*settle)(struct av_path *path, av_time now);
+};
+
+/* What backends call in the core. */
+
+/* The path to whoever is at `location`; made if need be. NULL if there are too many strangers. */
+struct av_path *av_endpoint_admit(struct av_endpoint *endpoint, const struct av_location *location);
+struct av_path *av_endpoint_find(struct av_endpoint *endpoint, const struct av_location *location);
+
+/* The next bytes of the stream. Returns false if they make no sense; the stream must then break. */
+bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length);
+
+/* Where the next bytes of the stream belong, so that the kernel can put them there. Returns the
+ * number of spans, or 0 if they must go through av_peer_deliver. Valid until the next call. */
+enum { AV_MAX_LANDING_SPANS = 34 };
+unsigned av_peer_landing(struct av_peer *peer, struct iovec spans[AV_MAX_LANDING_SPANS]);
+void av_peer_landed(struct av_peer *peer, size_t length);
+/* The kernel could not write there. The bytes are still to come, and will be thrown away. */
+void av_peer_landing_faulted(struct av_peer *peer);
+
+/* The next bytes were payload that the sender revoked. Returns false as av_peer_deliver does. */
+bool av_peer_omit(struct av_peer *peer, size_t length);
+
+/* The kernel could not read a payload. The backend revokes it, or breaks the stream. */
+void av_peer_payload_faulted(const struct av_payload_tag *tag);
+
+void av_peer_has_room(struct av_peer *peer);
+/* A sign of life that brought no bytes of the stream. */
+void av_peer_heard(struct av_peer *peer);
+
+enum av_break {
+    AV_BREAK_TRANSIENT,
+    AV_BREAK_PEER_GONE, /* nobody listens there */
+};
+
+/* Both directions start afresh: all that was queued or on its way is lost. */
+void av_peer_broke(struct av_peer *peer, enum av_break cause);
+
+#endif

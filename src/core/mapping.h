@@ -1,0 +1,16 @@
+/* What the process has mapped. Hardware pins registered pages; we can only look. */
+#ifndef AV_CORE_MAPPING_H
+#define AV_CORE_MAPPING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returns 0 if all of the range is readable, and writable if asked; else -EFAULT. Touches no page,
+ * and costs the same for any length. */
+int av_mapping_check(uintptr_t start, size_t length, bool writable);
+
+/* One cheap system call: false only if the page of `address` is certainly unmapped. */
+bool av_mapping_has_page(const void *address);
+
+#endif

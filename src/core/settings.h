@@ -1,0 +1,31 @@
+/* The options, as read from the ANYVERBS_* variables. */
+#ifndef AV_CORE_SETTINGS_H
+#define AV_CORE_SETTINGS_H
+
+#include "core/log.h"
+
+#include <limits.h>
+#include <net/if.h>
+#include <stdint.h>
+
+enum av_progress_mode {
+    AV_PROGRESS_AUTO,
+    AV_PROGRESS_PER_QP,
+    AV_PROGRESS_SHARED,
+};
+
+struct av_settings {
+    char backend[16];               /* "auto" or a name; the front looks it up */
+    char interface[IF_NAMESIZE];    /* empty: choose one */
+    char device_name[64];           /* "anyverbs0" */
+    char hosts_file[PATH_MAX];      /* empty: none */
+    enum av_progress_mode progress; /* auto */
+    uint32_t fragment_bytes;        /* 0: the backend's best */
+    uint32_t patience_ms;           /* the least wait for a silent peer; 5000 */
+    uint16_t port_base;             /* 21000 */
+};
+
+/* Returns 0, or -EINVAL with the variable, its value and the valid ones in `why`. */
+int av_settings_read(struct av_settings *settings, struct av_reason *why);
+
+#endif

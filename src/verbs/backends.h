@@ -1,0 +1,12 @@
+/* The backends of this build. The core names none; this is the one place that does. */
+#ifndef AV_VERBS_BACKENDS_H
+#define AV_VERBS_BACKENDS_H
+
+#include "core/node.h"
+
+extern const struct av_backend av_backend_tcp;
+extern const struct av_backend av_backend_raw;
+
+av_backend_chooser av_choose_backend;
+
+#endif

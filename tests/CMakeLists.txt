@@ -1,0 +1,5 @@
+add_subdirectory(unit)
+add_subdirectory(behaviour)
+add_subdirectory(vapi)
+add_subdirectory(cli)
+add_subdirectory(abi)
