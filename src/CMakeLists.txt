@@ -1,7 +1,7 @@
 add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wcast-qual
                     -Wformat=2 -Wundef -Wvla -Wwrite-strings)
 
-file(GLOB device_sources CONFIGURE_DEPENDS core/*.c link/*.c backend_*/*.c verbs/*.c)
+file(GLOB device_sources CONFIGURE_DEPENDS util/*.c core/*.c link/*.c backend_*/*.c verbs/*.c)
 add_library(anyverbs_objects OBJECT ${device_sources})
 target_include_directories(anyverbs_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(anyverbs_objects PRIVATE -fno-semantic-interposition)

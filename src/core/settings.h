@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 
+#include <anyverbs/anyverbs.h>
 #include <limits.h>
 #include <net/if.h>
 #include <stdint.h>
@@ -25,7 +26,15 @@ struct av_settings {
     uint16_t port_base;             /* 21000 */
 };
 
-/* Returns 0, or -EINVAL with the variable, its value and the valid ones in `why`. */
+/* Returns 0, or -EINVAL with the variable, its value and the valid ones in `why`. Warns, once in
+ * the life of the process, of a variable that is no option. */
 int av_settings_read(struct av_settings *settings, struct av_reason *why);
+
+/* NULL past the last option. */
+const struct anyverbs_option *av_option_at(size_t index);
+
+/* These return 0 or a negative errno. */
+int av_option_check(const char *name, const char *value, struct av_reason *why);
+int av_settings_check_names(struct av_reason *why);
 
 #endif

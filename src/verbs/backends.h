@@ -7,6 +7,9 @@
 extern const struct av_backend av_backend_tcp;
 extern const struct av_backend av_backend_raw;
 
+/* NULL past the last backend. */
+const struct av_backend *av_backend_at(size_t index);
+
 av_backend_chooser av_choose_backend;
 
 #endif

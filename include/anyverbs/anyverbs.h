@@ -1,0 +1,76 @@
+/* What anyverbs offers beyond the verbs API: its options, its backends, and the device that the
+ * ANYVERBS_* variables select. Link with -lanyverbs.
+ *
+ * Calls that can fail return 0 or a negative errno. They then write one line with the cause to
+ * `why`, cut to `why_size` bytes; `why` may be NULL. All calls are safe in any thread while no
+ * other changes the environment.
+ *
+ * The library allocates every structure here. Later releases add fields at the end only, so never
+ * allocate one yourself or step through them as an array. */
+#ifndef ANYVERBS_ANYVERBS_H
+#define ANYVERBS_ANYVERBS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A `why` of this size holds any reason. */
+#define ANYVERBS_REASON_SIZE 512
+
+/* The library's release, as "MAJOR.MINOR.PATCH". */
+const char *anyverbs_version(void);
+
+/* The value names a file, so a launcher should make it absolute. */
+#define ANYVERBS_OPTION_IS_PATH 0x1U
+
+struct anyverbs_option {
+    const char *name;          /* "port-base" */
+    const char *variable;      /* "ANYVERBS_PORT_BASE" */
+    const char *value_name;    /* "PORT" */
+    const char *default_value; /* NULL if `help` says what happens without one */
+    const char *help;
+    uint32_t flags;
+};
+
+/* Returns NULL past the last option. */
+const struct anyverbs_option *anyverbs_option_at(size_t index);
+
+/* Checks the form of a value. -ENOENT: no such option. -EINVAL: a bad value. */
+int anyverbs_check_option(const char *name, const char *value, char *why, size_t why_size);
+
+/* Checks that every ANYVERBS_* variable is an option, and the form of its value. */
+int anyverbs_check_environment(char *why, size_t why_size);
+
+/* Both return NULL past the last backend of this release. */
+const char *anyverbs_backend_name(size_t index);
+const char *anyverbs_backend_summary(size_t index);
+
+/* Asks whether a backend, or "auto", can work for this process; NULL stands for the one that the
+ * environment selects. On success `*chosen`, unless `chosen` is NULL, is the backend's name. */
+int anyverbs_probe_backend(const char *name, const char **chosen, char *why, size_t why_size);
+
+struct anyverbs_device {
+    const char *name;
+    const char *interface_name;
+    const char *address; /* "192.0.2.7" */
+    uint8_t gid[16];
+    uint32_t prefix_length; /* of the address's subnet */
+    uint32_t interface_mtu;
+    uint16_t lid;
+    uint16_t lid_is_local; /* not 0 if other hosts can't find this one by its LID */
+    uint16_t first_port;   /* the TCP and UDP ports that it may bind */
+    uint16_t last_port;
+};
+
+/* Describes the device that the environment selects now, without opening it. */
+int anyverbs_describe_device(struct anyverbs_device **device, char *why, size_t why_size);
+void anyverbs_free_device(struct anyverbs_device *device);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

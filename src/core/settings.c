@@ -1,0 +1,243 @@
+#include "core/settings.h"
+
+#include "core/limits.h"
+#include "core/text.h"
+#include "util/spelling.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define VARIABLE_PREFIX "ANYVERBS_"
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    KIB = 1024,
+    MIB = KIB * KIB,
+    SECOND_MS = 1000,
+    MAX_PATIENCE_MS = 24 * 3600 * SECOND_MS,
+    MIN_PORT_BASE = 1024,
+    MAX_PORT_BASE = UINT16_MAX + 1 - AV_SLOTS,
+};
+
+/* Stores the value, or returns -EINVAL and says which values are valid. */
+typedef int value_parser(const char *value, struct av_settings *settings, struct av_reason *why);
+
+struct unit {
+    const char *suffix;
+    uint32_t factor;
+};
+
+/* Returns a whole number times its unit, or 0 if `value` is not that. */
+static uint64_t read_quantity(const char *value, const struct unit *units, size_t unit_count)
+{
+    uint64_t number = 0;
+    const char *suffix = av_read_number(value, &number);
+    for (size_t i = 0; suffix && i < unit_count; i++) {
+        if (strcasecmp(suffix, units[i].suffix) == 0)
+            return number * units[i].factor;
+    }
+    return 0;
+}
+
+static int copy_text(const char *value, char *field, size_t size, struct av_reason *why)
+{
+    const size_t length = strlen(value);
+    if (length >= size)
+        return av_fail(why, EINVAL, "too long; use at most %zu characters", size - 1);
+    memcpy(field, value, length + 1);
+    return 0;
+}
+
+static int parse_backend(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    if (copy_text(value, settings->backend, sizeof settings->backend, why) < 0)
+        return av_fail(why, EINVAL, "no such backend; `anyverbs info` lists them");
+    return 0;
+}
+
+static int parse_interface(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    return copy_text(value, settings->interface, sizeof settings->interface, why);
+}
+
+/* Programs put the name in paths, and in lists such as "name:1,other:1". */
+static int parse_device_name(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    if (value[strspn(value, allowed)] != '\0' || value[0] == '.' || value[0] == '-')
+        return av_fail(why, EINVAL,
+                       "use letters, digits and '_', and after the first, '-' and '.'");
+    return copy_text(value, settings->device_name, sizeof settings->device_name, why);
+}
+
+static int parse_hosts_file(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    return copy_text(value, settings->hosts_file, sizeof settings->hosts_file, why);
+}
+
+static int parse_progress(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    static const char *const modes[] = {
+        [AV_PROGRESS_AUTO] = "auto",
+        [AV_PROGRESS_PER_QP] = "per-qp",
+        [AV_PROGRESS_SHARED] = "shared",
+    };
+    for (size_t mode = 0; mode < COUNT(modes); mode++) {
+        if (strcmp(value, modes[mode]) == 0) {
+            settings->progress = (enum av_progress_mode)mode;
+            return 0;
+        }
+    }
+    return av_fail(why, EINVAL, "use auto, per-qp or shared");
+}
+
+static int parse_fragment_size(const char *value, struct av_settings *settings,
+                               struct av_reason *why)
+{
+    static const struct unit units[] = {
+        {"", 1}, {"K", KIB}, {"KiB", KIB}, {"M", MIB}, {"MiB", MIB}};
+    const uint64_t bytes = read_quantity(value, units, COUNT(units));
+    if (strcmp(value, "auto") != 0 &&
+        (bytes < AV_MIN_FRAGMENT_BYTES || bytes > AV_MAX_FRAGMENT_BYTES))
+        return av_fail(why, EINVAL,
+                       "use auto, or a whole number of bytes from %d to %dM, such as 5000 or 64K",
+                       AV_MIN_FRAGMENT_BYTES, AV_MAX_FRAGMENT_BYTES / MIB);
+    settings->fragment_bytes = (uint32_t)bytes;
+    return 0;
+}
+
+/* A bare number is refused: seconds and milliseconds are equally likely to be meant. */
+static int parse_patience(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    static const struct unit units[] = {
+        {"ms", 1}, {"s", SECOND_MS}, {"min", 60 * SECOND_MS}, {"h", 3600 * SECOND_MS}};
+    const uint64_t milliseconds = read_quantity(value, units, COUNT(units));
+    if (milliseconds == 0 || milliseconds > MAX_PATIENCE_MS)
+        return av_fail(why, EINVAL,
+                       "use a whole number and its unit (ms, s, min or h) from 1ms to 24h, "
+                       "such as 500ms or 30s");
+    settings->patience_ms = (uint32_t)milliseconds;
+    return 0;
+}
+
+static int parse_port_base(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    const uint64_t port = read_quantity(value, &(struct unit){"", 1}, 1);
+    if (port < MIN_PORT_BASE || port > MAX_PORT_BASE)
+        return av_fail(why, EINVAL, "use a port from %d to %d, since %d ports in a row are needed",
+                       MIN_PORT_BASE, MAX_PORT_BASE, AV_SLOTS);
+    settings->port_base = (uint16_t)port;
+    return 0;
+}
+
+static const struct option {
+    struct anyverbs_option about;
+    value_parser *parse;
+} options[] = {
+    {{"backend", "ANYVERBS_BACKEND", "NAME", "auto", "how bytes travel", 0}, parse_backend},
+    {{"interface", "ANYVERBS_INTERFACE", "IF", NULL,
+      "the network interface (default: that of the default route)", 0},
+     parse_interface},
+    {{"device-name", "ANYVERBS_DEVICE_NAME", "NAME", "anyverbs0", "the name that programs see", 0},
+     parse_device_name},
+    {{"hosts-file", "ANYVERBS_HOSTS_FILE", "FILE", NULL,
+      "lines of \"LID address\", for hosts outside the subnet", ANYVERBS_OPTION_IS_PATH},
+     parse_hosts_file},
+    {{"progress", "ANYVERBS_PROGRESS", "auto|per-qp|shared", "auto",
+      "whether each QP has its own send and receive threads", 0},
+     parse_progress},
+    {{"fragment-size", "ANYVERBS_FRAGMENT_SIZE", "BYTES", "auto",
+      "the pieces of a long message, such as 5000 or 64K", 0},
+     parse_fragment_size},
+    {{"patience", "ANYVERBS_PATIENCE", "TIME", "5s",
+      "the least wait for a silent peer, such as 500ms or 2min", 0},
+     parse_patience},
+    {{"port-base", "ANYVERBS_PORT_BASE", "PORT", "21000",
+      "the first port to use; the same on every host", 0},
+     parse_port_base},
+};
+
+const struct anyverbs_option *av_option_at(size_t index)
+{
+    return index < COUNT(options) ? &options[index].about : NULL;
+}
+
+int av_option_check(const char *name, const char *value, struct av_reason *why)
+{
+    for (size_t i = 0; i < COUNT(options); i++) {
+        if (strcmp(name, options[i].about.name) != 0)
+            continue;
+        struct av_settings scratch;
+        struct av_reason valid;
+        if (value[0] == '\0')
+            return av_fail(why, EINVAL, "--%s needs a value, and was given an empty one", name);
+        if (options[i].parse(value, &scratch, &valid) < 0)
+            return av_fail(why, EINVAL, "bad --%s '%.100s': %s", name, value, valid.text);
+        return 0;
+    }
+    return av_fail(why, ENOENT, "unknown option --%.100s", name);
+}
+
+/* `name` is what follows the prefix. */
+static int check_name(const char *name, size_t length, struct av_reason *why)
+{
+    struct av_guess guess = {.typed = name, .typed_length = length};
+    for (size_t i = 0; i < COUNT(options); i++) {
+        const char *known = options[i].about.variable + strlen(VARIABLE_PREFIX);
+        if (strlen(known) == length && memcmp(known, name, length) == 0)
+            return 0;
+        av_guess_offer(&guess, known);
+    }
+    av_fail(why, EINVAL, "unknown variable " VARIABLE_PREFIX "%.*s; ", (int)length, name);
+    if (guess.best)
+        av_reason_append(why, "did you mean " VARIABLE_PREFIX "%s?", guess.best);
+    else
+        av_reason_append(why, "unset it, or see `anyverbs run --help` for the valid ones");
+    return -EINVAL;
+}
+
+int av_settings_check_names(struct av_reason *why)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        const char *name = *entry + strlen(VARIABLE_PREFIX);
+        const int status = check_name(name, strcspn(name, "="), why);
+        if (status < 0)
+            return status;
+    }
+    return 0;
+}
+
+static void warn_once_of_unknown_names(void)
+{
+    static atomic_bool warned;
+    struct av_reason why;
+    if (av_settings_check_names(&why) < 0 && !atomic_exchange(&warned, true))
+        av_warn("warning: %s", why.text);
+}
+
+int av_settings_read(struct av_settings *settings, struct av_reason *why)
+{
+    warn_once_of_unknown_names();
+
+    struct av_settings result = {0};
+    for (size_t i = 0; i < COUNT(options); i++) {
+        const struct anyverbs_option *about = &options[i].about;
+        /* A set-uid program that links us must not read files of its caller's choosing. */
+        const char *value = secure_getenv(about->variable);
+        if (!value || value[0] == '\0')
+            value = about->default_value;
+        struct av_reason valid;
+        if (value && options[i].parse(value, &result, &valid) < 0)
+            return av_fail(why, EINVAL, "bad %s='%.100s': %s", about->variable, value, valid.text);
+    }
+    *settings = result;
+    return 0;
+}

@@ -1,0 +1,122 @@
+/* The calls of <anyverbs/anyverbs.h>. */
+#include "core/hosts_file.h"
+#include "core/limits.h"
+#include "verbs/backends.h"
+
+#include <anyverbs/anyverbs.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+_Static_assert(AV_REASON_BYTES <= ANYVERBS_REASON_SIZE, "the header promises that any reason fits");
+
+/* The public part, and the texts that it points to. */
+struct device_description {
+    struct anyverbs_device device;
+    struct av_settings settings;
+    struct av_host host;
+    struct av_address_text address;
+};
+
+static int hand_over(int status, const struct av_reason *reason, char *why, size_t why_size)
+{
+    if (status < 0 && why)
+        (void)snprintf(why, why_size, "%s", reason->text);
+    return status;
+}
+
+static int open_host(struct av_settings *settings, struct av_host *host, struct av_reason *reason)
+{
+    const int status = av_settings_read(settings, reason);
+    return status < 0 ? status : av_host_open(host, settings, reason);
+}
+
+const char *anyverbs_version(void)
+{
+    return ANYVERBS_VERSION;
+}
+
+const struct anyverbs_option *anyverbs_option_at(size_t index)
+{
+    return av_option_at(index);
+}
+
+int anyverbs_check_option(const char *name, const char *value, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    return hand_over(av_option_check(name, value, &reason), &reason, why, why_size);
+}
+
+int anyverbs_check_environment(char *why, size_t why_size)
+{
+    struct av_reason reason;
+    struct av_settings settings;
+    int status = av_settings_check_names(&reason);
+    if (status == 0)
+        status = av_settings_read(&settings, &reason);
+    return hand_over(status, &reason, why, why_size);
+}
+
+const char *anyverbs_backend_name(size_t index)
+{
+    const struct av_backend *backend = av_backend_at(index);
+    return backend ? backend->name : NULL;
+}
+
+const char *anyverbs_backend_summary(size_t index)
+{
+    const struct av_backend *backend = av_backend_at(index);
+    return backend ? backend->summary : NULL;
+}
+
+int anyverbs_probe_backend(const char *name, const char **chosen, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    struct av_settings settings;
+    struct av_host host;
+    int status = open_host(&settings, &host, &reason);
+    if (status < 0)
+        return hand_over(status, &reason, why, why_size);
+
+    const struct av_backend *backend = NULL;
+    status = av_choose_backend(name ? name : settings.backend, &host, &backend, &reason);
+    av_host_close(&host);
+    if (status == 0 && chosen)
+        *chosen = backend->name;
+    return hand_over(status, &reason, why, why_size);
+}
+
+int anyverbs_describe_device(struct anyverbs_device **device, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    struct device_description *whole = malloc(sizeof *whole);
+    if (!whole)
+        return hand_over(av_fail(&reason, ENOMEM, "out of memory"), &reason, why, why_size);
+    const int status = open_host(&whole->settings, &whole->host, &reason);
+    if (status < 0) {
+        free(whole);
+        return hand_over(status, &reason, why, why_size);
+    }
+
+    whole->address = av_address_format(&whole->host.address);
+    whole->device = (struct anyverbs_device){
+        .name = whole->settings.device_name,
+        .interface_name = whole->host.interface,
+        .address = whole->address.text,
+        .prefix_length = whole->host.prefix_length,
+        .interface_mtu = whole->host.mtu,
+        .lid = whole->host.lid,
+        .lid_is_local = whole->host.lid == AV_LOCAL_LID,
+        .first_port = whole->settings.port_base,
+        .last_port = (uint16_t)(whole->settings.port_base + AV_SLOTS - 1),
+    };
+    memcpy(whole->device.gid, whole->host.address.bytes, sizeof whole->device.gid);
+    av_host_close(&whole->host);
+    *device = &whole->device;
+    return 0;
+}
+
+void anyverbs_free_device(struct anyverbs_device *device)
+{
+    free(device); /* the first member of its description */
+}
