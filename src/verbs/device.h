@@ -1,0 +1,10 @@
+/* The one device that programs find in the list. */
+#ifndef AV_VERBS_DEVICE_H
+#define AV_VERBS_DEVICE_H
+
+#include "core/address.h"
+
+/* The same for an address on every run, and different for any two IPv4 addresses. */
+__be64 av_device_guid(const struct av_address *address);
+
+#endif
