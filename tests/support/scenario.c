@@ -1,0 +1,108 @@
+#include "support/scenario.h"
+
+#include "support/network.h"
+#include "support/run.h"
+
+#include <fnmatch.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum {
+    MAX_RUNS = 512
+};
+
+static const struct {
+    enum test_flags flag;
+    const char *name;
+} topologies[] = {
+    {TEST_ALONE, "alone"},       {TEST_ONE_PROCESS, "one-process"},
+    {TEST_ONE_HOST, "one-host"}, {TEST_TWO_HOSTS, "two-hosts"},
+    {TEST_RELAY, "relay"},       {TEST_BAD_LINK, "bad-link"},
+};
+static const char *const progress_modes[] = {"auto", "per-qp", "shared"};
+
+static struct {
+    const char *pattern;
+    const char *no_namespaces; /* why; NULL if there are */
+    bool is_raw;
+    size_t count;
+    size_t skipped;
+    struct test_run runs[MAX_RUNS];
+    struct CMUnitTest tests[MAX_RUNS];
+} plan;
+
+static void perform(void **state)
+{
+    const struct test_run *run = *state;
+    enum test_verdict verdict = TEST_SKIPPED;
+    if (plan.no_namespaces && (plan.is_raw || run->topology & (TEST_RELAY | TEST_BAD_LINK)))
+        printf("skipped: %s\n", plan.no_namespaces);
+    else
+        verdict = test_run_perform(run);
+    if (verdict == TEST_SKIPPED) {
+        plan.skipped++;
+        skip();
+    }
+    assert_int_equal(verdict, TEST_PASSED);
+}
+
+static void plan_run(const struct test_scenario *scenario, size_t topology, const char *progress)
+{
+    CHECK(plan.count < MAX_RUNS);
+    struct test_run *run = &plan.runs[plan.count];
+    *run = (struct test_run){
+        .scenario = scenario,
+        .topology = topologies[topology].flag,
+        .progress = progress,
+        .on_loopback = plan.no_namespaces != NULL,
+    };
+    (void)snprintf(run->name, sizeof run->name, "%s/%s/%s", scenario->name,
+                   topologies[topology].name, progress);
+    if (fnmatch(plan.pattern, run->name, 0) == 0)
+        plan.tests[plan.count++] =
+            (struct CMUnitTest){.name = run->name, .test_func = perform, .initial_state = run};
+}
+
+static void plan_scenario(const struct test_scenario *scenario)
+{
+    if (scenario->flags & (plan.is_raw ? TEST_TCP_ONLY : TEST_RAW_ONLY))
+        return;
+    const char *chosen_progress = getenv("ANYVERBS_PROGRESS");
+    /* By the name, so that adding a scenario changes no other's mode. */
+    size_t turn = strlen(scenario->name);
+    size_t modes = scenario->flags & TEST_EVERY_PROGRESS ? TEST_COUNT(progress_modes) : 1;
+    for (size_t topology = 0; topology < TEST_COUNT(topologies); topology++) {
+        if (!(scenario->flags & topologies[topology].flag))
+            continue;
+        if (chosen_progress)
+            plan_run(scenario, topology, chosen_progress);
+        for (size_t i = 0; i < modes && !chosen_progress; i++)
+            plan_run(scenario, topology, progress_modes[turn++ % TEST_COUNT(progress_modes)]);
+    }
+}
+
+int test_run_scenarios(const struct test_scenario *scenarios, size_t count, int argc, char **argv)
+{
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    plan.no_namespaces = test_network_isolate();
+    if (plan.no_namespaces)
+        printf("no test hosts, only loopback: %s\n", plan.no_namespaces);
+    const char *backend = getenv("ANYVERBS_BACKEND");
+    plan.is_raw = backend && strcmp(backend, "raw") == 0;
+    CHECK_SYS(setenv("ANYVERBS_BACKEND", "tcp", 0));
+    plan.pattern = argc > 1 ? argv[1] : "*";
+    for (size_t i = 0; i < count; i++)
+        plan_scenario(&scenarios[i]);
+    if (plan.count == 0)
+        FAIL("no test of this backend matches %s", plan.pattern);
+
+    test_run_save_crash_handlers();
+    if (_cmocka_run_group_tests(argv[0], plan.tests, plan.count, NULL, NULL) != 0)
+        return EXIT_FAILURE;
+    return plan.skipped == plan.count ? TEST_EXIT_SKIP : EXIT_SUCCESS;
+}
