@@ -2,6 +2,11 @@ cmake_minimum_required(VERSION 3.16)
 project(anyverbs VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "RDMA programs on machines with no RDMA hardware")
 
+option(ANYVERBS_TESTS "Build the tests, if cmocka is installed" ON)
+option(ANYVERBS_WERROR "Treat compiler warnings as errors" OFF)
+option(ANYVERBS_LTO "Optimise the shared library across files, if the compiler can" ON)
+set(ANYVERBS_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
@@ -11,15 +16,30 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The build tree has the shape of an installed prefix, so both are usable in the same way.
+# That shape is fixed, because the command finds the libraries from its own place.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_BINDIR bin)
+set(CMAKE_INSTALL_LIBDIR lib)
+set(CMAKE_INSTALL_INCLUDEDIR include)
 
-find_package(Threads REQUIRED)
+include(cmake/Dependencies.cmake)
+
 add_compile_definitions(_GNU_SOURCE ANYVERBS_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra)
+add_compile_options(-Wall -Wextra $<$<BOOL:${ANYVERBS_WERROR}>:-Werror>)
+if(ANYVERBS_SANITIZE)
+  add_compile_options(-fsanitize=${ANYVERBS_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -UNDEBUG)
+  add_link_options(-fsanitize=${ANYVERBS_SANITIZE})
+endif()
 
 add_subdirectory(src)
+include(cmake/Packaging.cmake)
 
-enable_testing()
-add_subdirectory(tests)
+if(ANYVERBS_TESTS AND CMOCKA_LIBRARY AND CMOCKA_INCLUDE_DIR)
+  enable_testing()
+  add_subdirectory(tests)
+elseif(ANYVERBS_TESTS)
+  message(STATUS "The tests are left out: cmocka is missing (Debian: libcmocka-dev)")
+endif()

@@ -1,5 +1,10 @@
-add_subdirectory(unit)
-add_subdirectory(behaviour)
-add_subdirectory(vapi)
-add_subdirectory(cli)
-add_subdirectory(abi)
+# A test exits with 77 to say that it can't run here, and prints why.
+# Tests labelled "slow" are left to scripts/test-slow.
+
+include_directories(SYSTEM ${CMOCKA_INCLUDE_DIR})
+
+foreach(suite support unit behaviour wire vapi cli abi guest)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+    add_subdirectory(${suite})
+  endif()
+endforeach()

@@ -1,0 +1,92 @@
+#include "cli/commands.h"
+
+#include "cli/environment.h"
+#include "cli/info.h"
+#include "cli/prefix.h"
+#include "cli/privilege.h"
+#include "cli/program.h"
+#include "cli/report.h"
+
+#include <anyverbs/anyverbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Fails here, with the cause, where the program would only find no device. */
+static void prepare_for_programs(void)
+{
+    settle_options();
+    char why[ANYVERBS_REASON_SIZE];
+    if (probe_as_program(NULL, NULL, why) < 0)
+        die(EXIT_OWN_ERROR, "%s", why);
+    add_library_to_environment();
+}
+
+static void execute_run(const struct arguments *arguments)
+{
+    prepare_for_programs();
+    become_program(arguments->program);
+}
+
+static void execute_env(const struct arguments *arguments)
+{
+    (void)arguments;
+    prepare_for_programs();
+    print_exports();
+}
+
+static void execute_info(const struct arguments *arguments)
+{
+    if (arguments->has_switch) {
+        char *mthome = path_in_prefix("lib/anyverbs/mthome");
+        puts(mthome);
+        free(mthome);
+        return;
+    }
+    settle_options();
+    print_info();
+}
+
+static const struct command commands[] = {
+    {
+        .name = "run",
+        .operands = "[OPTION...] [--] PROGRAM [ARG...]",
+        .summary = "run a program with the RDMA device",
+        .details =
+            "Runs a program, and its children, with the RDMA device. Signals and the exit\n"
+            "status are the program's own. If it never starts, the status is 125 for an error\n"
+            "of anyverbs, 126 if it can't be run or entered, and 127 if it is not found.\n"
+            "\n"
+            "Example: anyverbs run --interface eth0 -- ib_write_bw",
+        .takes_program = true,
+        .execute = execute_run,
+    },
+    {
+        .name = "env",
+        .operands = "[OPTION...]",
+        .summary = "print the same set-up as shell exports",
+        .details =
+            "Prints the set-up of `anyverbs run` as shell exports, for mpirun -x, Slurm and\n"
+            "Dockerfiles.\n"
+            "\n"
+            "Example: eval \"$(anyverbs env --backend tcp)\"",
+        .execute = execute_env,
+    },
+    {
+        .name = "info",
+        .operands = "[--mthome] [OPTION...]",
+        .summary = "show the device, and which backends work here",
+        .details =
+            "Shows the device that these options give, which backends work here, and why the\n"
+            "others don't. Fails if the selected backend is one of those.\n"
+            "\n"
+            "Example: make MTHOME=\"$(anyverbs info --mthome)\"",
+        .switch_name = "mthome",
+        .switch_help = "print only the prefix that old VAPI makefiles call MTHOME",
+        .execute = execute_info,
+    },
+};
+
+const struct command *command_at(size_t index)
+{
+    return index < sizeof commands / sizeof commands[0] ? &commands[index] : NULL;
+}
