@@ -165,7 +165,7 @@ static size_t page_bytes(void)
 
 static void *page_of(uint64_t address)
 {
-    return (void *)((uintptr_t)address & ~(page_bytes() - 1)); // NOLINT(performance-no-int-to-ptr)
+    return (void *)((uintptr_t)address & ~(page_bytes() - 1));
 }
 
 static bool has_hole(struct range range)

@@ -6,7 +6,7 @@
 
 /* A refusal doesn't depend on the arguments, and the signatures are not ours to choose. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-/* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter) */
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 /* Shared receive queues. */
 
@@ -163,7 +163,7 @@ static int refuse_close_xrcd(struct ibv_xrcd *xrcd)
     return av_refuse_with_errno(EOPNOTSUPP);
 }
 
-/* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */
+/* NOLINTEND(misc-unused-parameters) */
 
 void av_refuse_unchecked_ops(struct verbs_context *context)
 {

@@ -13,6 +13,7 @@ struct mlx4dv_obj;
 struct mlx4dv_qp_init_attr;
 
 int manadv_init_obj(struct manadv_obj *object, uint64_t type);
+int manadv_set_context_attr(struct ibv_context *context, unsigned int type, void *attr);
 int mlx4dv_init_obj(struct mlx4dv_obj *object, uint64_t type);
 int mlx4dv_query_device(struct ibv_context *context, struct mlx4dv_context *attr);
 int mlx4dv_set_context_attr(struct ibv_context *context, unsigned int type, void *attr);
@@ -25,6 +26,11 @@ int mlx5dv_vfio_process_events(struct ibv_context *context);
 /* NOLINTBEGIN(misc-unused-parameters) */
 
 int manadv_init_obj(struct manadv_obj *object, uint64_t type)
+{
+    return av_refuse_with_errno(EOPNOTSUPP);
+}
+
+int manadv_set_context_attr(struct ibv_context *context, unsigned int type, void *attr)
 {
     return av_refuse_with_errno(EOPNOTSUPP);
 }
