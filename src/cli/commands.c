@@ -3,7 +3,6 @@
 #include "cli/environment.h"
 #include "cli/info.h"
 #include "cli/prefix.h"
-#include "cli/privilege.h"
 #include "cli/program.h"
 #include "cli/report.h"
 
@@ -16,7 +15,7 @@ static void prepare_for_programs(void)
 {
     settle_options();
     char why[ANYVERBS_REASON_SIZE];
-    if (probe_as_program(NULL, NULL, why) < 0)
+    if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0)
         die(EXIT_OWN_ERROR, "%s", why);
     add_library_to_environment();
 }

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 /* What the dynamic loader splits each list at. It has no way to escape them. */
@@ -55,11 +54,6 @@ static void make_absolute(const char *name)
 
 void settle_options(void)
 {
-    /* The loader has then removed the user's LD_ variables, and the library ignores ours. */
-    if (getauxval(AT_SECURE))
-        die(EXIT_OWN_ERROR,
-            "anyverbs itself must not be set-uid or set-gid, or have file capabilities");
-
     for (size_t i = 0; anyverbs_option_at(i); i++) {
         if (anyverbs_option_at(i)->flags & ANYVERBS_OPTION_IS_PATH)
             make_absolute(anyverbs_option_at(i)->variable);

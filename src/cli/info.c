@@ -1,6 +1,5 @@
 #include "cli/info.h"
 
-#include "cli/privilege.h"
 #include "cli/report.h"
 
 #include <anyverbs/anyverbs.h>
@@ -25,7 +24,7 @@ static void print_backends(void)
     for (size_t i = 0; anyverbs_backend_name(i); i++) {
         const char *name = anyverbs_backend_name(i);
         char why[ANYVERBS_REASON_SIZE];
-        if (probe_as_program(name, NULL, why) == 0)
+        if (anyverbs_probe_backend(name, NULL, why, sizeof why) == 0)
             printf("%-10s works: %s\n", name, anyverbs_backend_summary(i));
         else
             printf("%-10s can't work: %s\n", name, why);
@@ -42,7 +41,7 @@ void print_info(void)
     anyverbs_free_device(device);
 
     const char *selected = "none";
-    const int status = probe_as_program(NULL, &selected, why);
+    const int status = anyverbs_probe_backend(NULL, &selected, why, sizeof why);
     printf("backend    %s\n", selected);
     print_backends();
     if (status < 0)
