@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the scripts read these variables
 # What the scripts share. Sourcing it moves to the top of the checkout.
 # BUILD_DIR names another build folder than ./build.
 
@@ -7,7 +7,6 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_dir=${BUILD_DIR:-build}
 build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev)
-# shellcheck disable=SC2034 # read by the scripts that source this one
 test_packages=(libcmocka-dev ibverbs-utils perftest iproute2 ethtool libcap2-bin pkg-config g++
     gdb valgrind)
 
@@ -47,10 +46,10 @@ configure() {
     cmake -S . -B "$build_dir" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "$@"
 }
 
-# build [TARGET]
+# build TARGET
 build() {
     echo "Building in $build_dir"
-    cmake --build "$build_dir" --parallel "$(nproc)" --target "${1:-all}"
+    cmake --build "$build_dir" --parallel "$(nproc)" --target "$1"
 }
 
 # run_tests [CTEST-OPTION...]

@@ -25,6 +25,7 @@ enum {
 struct av_hosts_table {
     struct av_hosts_entry by_lid[AV_MAX_HOST_LID + 1]; /* line 0: not listed */
     uint16_t lid_by_ipv4[BUCKETS];                     /* open addressing; 0: free */
+    size_t count;
 };
 
 _Static_assert((int)BUCKETS > (int)AV_MAX_HOST_LID, "a search must end at a free bucket");
@@ -89,6 +90,7 @@ static int add_host(struct av_hosts_table *table, const char *lid_word, const ch
 
     table->by_lid[entry.lid] = entry;
     table->lid_by_ipv4[bucket_of(table, entry.ipv4)] = entry.lid;
+    table->count++;
     return 0;
 }
 
@@ -129,6 +131,9 @@ static int parse_text(struct av_hosts_table *table, char *text, const char *path
             return av_fail(why, EINVAL, "%.300s:%u: %s", path, line, fault.text);
         text = next;
     }
+    /* More likely a script that failed than a wish for the subnet's numbers. */
+    if (table->count == 0)
+        return av_fail(why, EINVAL, "the hosts file %.300s has no line of \"LID address\"", path);
     return 0;
 }
 
