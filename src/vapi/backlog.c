@@ -1,0 +1,31 @@
+#include "backlog.h"
+
+bool av_vapi_backlog_reserve(struct vapi_backlog *backlog, size_t capacity)
+{
+    if (capacity <= backlog->capacity)
+        return true;
+    capacity += capacity / 2;
+
+    struct vapi_completion *ring = reallocarray(NULL, capacity, sizeof *ring);
+    if (!ring)
+        return false;
+    for (size_t i = 0; i < backlog->count; i++)
+        ring[i] = *av_vapi_backlog_at(backlog, i);
+    free(backlog->ring);
+    backlog->ring = ring;
+    backlog->capacity = capacity;
+    backlog->first = 0;
+    return true;
+}
+
+void av_vapi_backlog_remove_queue(struct vapi_backlog *backlog, const struct vapi_queue *queue)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < backlog->count; i++) {
+        const struct vapi_completion completion = *av_vapi_backlog_at(backlog, i);
+        if (completion.queue != queue)
+            *av_vapi_backlog_at(backlog, kept++) = completion;
+    }
+    backlog->count = kept;
+}

@@ -1,0 +1,65 @@
+#include "pd.h"
+
+#include "result.h"
+
+static VAPI_ret_t alloc_pd(struct vapi_hca *hca, VAPI_pd_hndl_t *handle)
+{
+    if (!handle)
+        return VAPI_EINVAL_PARAM;
+
+    struct vapi_pd *pd = calloc(1, sizeof *pd);
+    if (!pd)
+        return VAPI_EAGAIN;
+    pd->verbs = ibv_alloc_pd(hca->context);
+
+    VAPI_ret_t result = pd->verbs ? av_vapi_add(&pd->object, VAPI_KIND_PD, hca) : av_vapi_failure();
+    if (result != VAPI_OK) {
+        if (pd->verbs)
+            ibv_dealloc_pd(pd->verbs);
+        free(pd);
+        return result;
+    }
+    hca->users++;
+    *handle = pd->object.handle;
+    return VAPI_OK;
+}
+
+static VAPI_ret_t dealloc_pd(struct vapi_pd *pd)
+{
+    int error = ibv_dealloc_pd(pd->verbs);
+
+    if (error)
+        return av_vapi_result(error);
+    pd->object.hca->users--;
+    av_vapi_remove(&pd->object);
+    free(pd);
+    return VAPI_OK;
+}
+
+VAPI_ret_t VAPI_alloc_pd(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t *pd)
+{
+    av_vapi_control_lock();
+    struct vapi_hca *adapter = av_vapi_find_hca(hca);
+    VAPI_ret_t result = adapter ? alloc_pd(adapter, pd) : VAPI_EINVAL_HCA_HNDL;
+    av_vapi_control_unlock();
+    return result;
+}
+
+VAPI_ret_t EVAPI_alloc_pd(VAPI_hca_hndl_t hca, u_int32_t max_avs, VAPI_pd_hndl_t *pd)
+{
+    return max_avs ? VAPI_alloc_pd(hca, pd) : av_vapi_refuse(hca, VAPI_EINVAL_PARAM);
+}
+
+VAPI_ret_t EVAPI_alloc_pd_sqp(VAPI_hca_hndl_t hca, u_int32_t max_avs, VAPI_pd_hndl_t *pd)
+{
+    return EVAPI_alloc_pd(hca, max_avs, pd);
+}
+
+VAPI_ret_t VAPI_dealloc_pd(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t pd)
+{
+    av_vapi_control_lock();
+    struct vapi_pd *domain = av_vapi_find(hca, pd, VAPI_KIND_PD);
+    VAPI_ret_t result = domain ? dealloc_pd(domain) : av_vapi_refuse(hca, VAPI_EINVAL_PD_HNDL);
+    av_vapi_control_unlock();
+    return result;
+}

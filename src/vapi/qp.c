@@ -1,0 +1,219 @@
+/* Making and destroying QPs. */
+#include "qp.h"
+
+#include "pd.h"
+#include "result.h"
+
+/* As on the original hardware, inline data has the room of the scatter list and a little more. */
+enum {
+    BASE_INLINE_BYTES = 64,
+    INLINE_BYTES_PER_SGE = 16,
+};
+
+static bool is_sig_type(VAPI_sig_type_t type)
+{
+    return type == VAPI_SIGNAL_ALL_WR || type == VAPI_SIGNAL_REQ_WR;
+}
+
+static VAPI_ret_t check_init(const struct vapi_hca *hca, const VAPI_qp_init_attr_t *init)
+{
+    const VAPI_qp_cap_t *cap = &init->cap;
+
+    if (init->ts_type != VAPI_TS_RC)
+        return VAPI_EINVAL_SERVICE_TYPE;
+    if (av_vapi_max(cap->max_oust_wr_sq, cap->max_oust_wr_rq) > (uint32_t)hca->limits.max_qp_wr)
+        return VAPI_E2BIG_WR_NUM;
+    if (av_vapi_max(cap->max_sg_size_sq, cap->max_sg_size_rq) > (uint32_t)hca->limits.max_sge)
+        return VAPI_E2BIG_SG_NUM;
+    if (!is_sig_type(init->sq_sig_type) || !is_sig_type(init->rq_sig_type))
+        return VAPI_EINVAL_PARAM;
+    return VAPI_OK;
+}
+
+static VAPI_ret_t open_queue(struct vapi_queue *queue, struct vapi_cq *cq, uint32_t depth,
+                             uint32_t max_sge, VAPI_sig_type_t sig_type)
+{
+    if (!cq)
+        return VAPI_EINVAL_CQ_HNDL;
+    queue->cq = cq;
+    queue->depth = av_vapi_max(depth, 1);
+    queue->max_sge = av_vapi_max(max_sge, 1);
+    queue->signals_all = sig_type == VAPI_SIGNAL_ALL_WR;
+    queue->requests = calloc(queue->depth, sizeof *queue->requests);
+    return queue->requests ? VAPI_OK : VAPI_EAGAIN;
+}
+
+/* Two queues on one CQ share a store, which keeps their completions in the device's order. */
+static uint32_t entries_of_send_store(const struct vapi_qp *qp)
+{
+    return qp->send.depth + (qp->send.cq == qp->receive.cq ? qp->receive.depth : 0);
+}
+
+static VAPI_ret_t open_queues(struct vapi_qp *qp, VAPI_hca_hndl_t hca,
+                              const VAPI_qp_init_attr_t *init)
+{
+    VAPI_ret_t result =
+        open_queue(&qp->send, av_vapi_find(hca, init->sq_cq_hndl, VAPI_KIND_CQ),
+                   init->cap.max_oust_wr_sq, init->cap.max_sg_size_sq, init->sq_sig_type);
+
+    if (result == VAPI_OK)
+        result = open_queue(&qp->receive, av_vapi_find(hca, init->rq_cq_hndl, VAPI_KIND_CQ),
+                            init->cap.max_oust_wr_rq, init->cap.max_sg_size_rq, init->rq_sig_type);
+    if (result != VAPI_OK)
+        return result;
+
+    qp->receive.is_receive = true;
+    qp->send.store = av_vapi_store_reserve(qp->send.cq, entries_of_send_store(qp));
+    if (qp->receive.cq == qp->send.cq)
+        qp->receive.store = qp->send.store;
+    else
+        qp->receive.store = av_vapi_store_reserve(qp->receive.cq, qp->receive.depth);
+    return qp->send.store && qp->receive.store ? VAPI_OK : VAPI_EAGAIN;
+}
+
+/* No call tells how much inline data a device allows, so ask for less until it agrees. */
+static VAPI_ret_t open_device_qp(struct vapi_qp *qp, const struct vapi_pd *pd)
+{
+    for (uint32_t inline_bytes = BASE_INLINE_BYTES + INLINE_BYTES_PER_SGE * qp->send.max_sge;;
+         inline_bytes /= 2) {
+        struct ibv_qp_init_attr attr = {
+            .qp_context = (void *)(uintptr_t)qp->object.handle,
+            .send_cq = qp->send.store->verbs,
+            .recv_cq = qp->receive.store->verbs,
+            .cap.max_send_wr = qp->send.depth,
+            .cap.max_recv_wr = qp->receive.depth,
+            .cap.max_send_sge = qp->send.max_sge,
+            .cap.max_recv_sge = qp->receive.max_sge,
+            .cap.max_inline_data = inline_bytes,
+            .qp_type = IBV_QPT_RC,
+        };
+
+        qp->verbs = ibv_create_qp(pd->verbs, &attr);
+        if (qp->verbs) {
+            qp->init.cap = (VAPI_qp_cap_t){
+                .max_oust_wr_sq = qp->send.depth,
+                .max_oust_wr_rq = qp->receive.depth,
+                .max_sg_size_sq = qp->send.max_sge,
+                .max_sg_size_rq = qp->receive.max_sge,
+                .max_inline_data_sq = attr.cap.max_inline_data,
+            };
+            return VAPI_OK;
+        }
+        if (errno != EINVAL || !inline_bytes)
+            return av_vapi_failure();
+    }
+}
+
+static void purge_queue(struct vapi_queue *queue)
+{
+    av_vapi_hold(&queue->cq->object);
+    av_vapi_purge(queue);
+    av_vapi_leave(&queue->cq->object);
+}
+
+void av_vapi_qp_purge(struct vapi_qp *qp)
+{
+    purge_queue(&qp->send);
+    purge_queue(&qp->receive);
+}
+
+/* Also takes a QP that is only partly made. */
+static VAPI_ret_t destroy_qp(struct vapi_qp *qp)
+{
+    if (qp->object.handle)
+        av_vapi_remove(&qp->object);
+    if (qp->verbs) {
+        ibv_destroy_qp(qp->verbs);
+        av_vapi_qp_purge(qp);
+    }
+    if (qp->receive.store && qp->receive.store != qp->send.store)
+        av_vapi_store_release(qp->receive.cq, qp->receive.store, qp->receive.depth);
+    if (qp->send.store)
+        av_vapi_store_release(qp->send.cq, qp->send.store, entries_of_send_store(qp));
+    free(qp->receive.requests);
+    free(qp->send.requests);
+    free(qp);
+    return VAPI_OK;
+}
+
+static VAPI_ret_t create_qp(struct vapi_hca *hca, const VAPI_qp_init_attr_t *init,
+                            VAPI_qp_hndl_t *handle, VAPI_qp_prop_t *properties)
+{
+    if (!init || !handle || !properties)
+        return VAPI_EINVAL_PARAM;
+
+    const struct vapi_pd *pd = av_vapi_find(hca->object.handle, init->pd_hndl, VAPI_KIND_PD);
+    VAPI_ret_t result = pd ? check_init(hca, init) : VAPI_EINVAL_PD_HNDL;
+    if (result != VAPI_OK)
+        return result;
+
+    struct vapi_qp *qp = calloc(1, sizeof *qp);
+    if (!qp)
+        return VAPI_EAGAIN;
+    qp->init = *init;
+    qp->init.rdd_hndl = VAPI_INVAL_HNDL;
+
+    result = open_queues(qp, hca->object.handle, init);
+    if (result == VAPI_OK)
+        result = av_vapi_add(&qp->object, VAPI_KIND_QP, hca);
+    if (result == VAPI_OK)
+        result = open_device_qp(qp, pd);
+    if (result != VAPI_OK) {
+        destroy_qp(qp);
+        return result;
+    }
+    *handle = qp->object.handle;
+    *properties = (VAPI_qp_prop_t){.qp_num = qp->verbs->qp_num, .cap = qp->init.cap};
+    return VAPI_OK;
+}
+
+VAPI_ret_t VAPI_create_qp(VAPI_hca_hndl_t hca, VAPI_qp_init_attr_t *init, VAPI_qp_hndl_t *qp,
+                          VAPI_qp_prop_t *properties)
+{
+    av_vapi_control_lock();
+    struct vapi_hca *adapter = av_vapi_find_hca(hca);
+    VAPI_ret_t result = adapter ? create_qp(adapter, init, qp, properties) : VAPI_EINVAL_HCA_HNDL;
+    av_vapi_control_unlock();
+    return result;
+}
+
+VAPI_ret_t VAPI_create_qp_ext(VAPI_hca_hndl_t hca, VAPI_qp_init_attr_t *init,
+                              VAPI_qp_init_attr_ext_t *extension, VAPI_qp_hndl_t *qp,
+                              VAPI_qp_prop_t *properties)
+{
+    if (extension && extension->srq_hndl != VAPI_INVAL_SRQ_HNDL)
+        return av_vapi_refuse(hca, VAPI_EINVAL_SRQ_HNDL);
+    return VAPI_create_qp(hca, init, qp, properties);
+}
+
+VAPI_ret_t VAPI_destroy_qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp)
+{
+    av_vapi_control_lock();
+    struct vapi_qp *found = av_vapi_find(hca, qp, VAPI_KIND_QP);
+    VAPI_ret_t result = found ? destroy_qp(found) : av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+    av_vapi_control_unlock();
+    return result;
+}
+
+VAPI_ret_t EVAPI_set_priv_context4qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, void *user)
+{
+    struct vapi_qp *found = av_vapi_enter(hca, qp, VAPI_KIND_QP);
+
+    if (!found)
+        return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+    found->user = user;
+    av_vapi_leave(&found->object);
+    return VAPI_OK;
+}
+
+VAPI_ret_t EVAPI_get_priv_context4qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, void **user)
+{
+    const struct vapi_qp *found = av_vapi_enter(hca, qp, VAPI_KIND_QP);
+
+    if (!found)
+        return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+    if (user)
+        *user = found->user;
+    av_vapi_leave(&found->object);
+    return user ? VAPI_OK : VAPI_EINVAL_PARAM;
+}

@@ -1,0 +1,71 @@
+/* The record of what has been posted to one queue of a QP.
+ *
+ * The device's wr_id points to a request here. That tells which queue a failed completion belongs
+ * to and whether the program wanted it, which libibverbs does not. Counting slots here is what
+ * lets a list be refused whole. */
+#ifndef AV_VAPI_QUEUE_H
+#define AV_VAPI_QUEUE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <vapi/vapi_types.h>
+
+/* Unsignalled requests hold their slots until a later completion is polled. Programs that signal
+ * once in a fixed time chose their depth for slower links, and would run out. So a run of this
+ * many ends in a checkpoint, which gives its slots back unseen. */
+enum {
+    VAPI_CHECKPOINT_INTERVAL = 4096
+};
+
+enum vapi_report {
+    VAPI_REPORT_ALWAYS,
+    VAPI_REPORT_FAILURE,
+    VAPI_REPORT_CHECKPOINT,
+};
+
+struct vapi_cq;
+struct vapi_queue;
+struct vapi_store;
+
+struct vapi_request {
+    VAPI_wr_id_t id;
+    struct vapi_queue *queue;
+    uint32_t ordinal; /* `posted` once it had been posted */
+    enum vapi_report report;
+};
+
+/* The counters wrap. Pollers never need the QP's lock. */
+struct vapi_queue {
+    struct vapi_request *requests; /* a ring of `depth` */
+    uint32_t depth;
+    uint32_t max_sge;
+    bool is_receive;
+    bool signals_all;
+    struct vapi_cq *cq;
+    struct vapi_store *store;
+
+    /* Under the QP's lock. */
+    uint32_t posted;
+    uint32_t next_index;
+    uint32_t unsignalled_run;
+
+    /* Under the CQ's lock. */
+    uint32_t accounted;        /* requests whose slots some completion has taken charge of */
+    _Atomic uint32_t returned; /* slots given back */
+};
+
+static inline uint32_t av_vapi_queue_room(struct vapi_queue *queue)
+{
+    return queue->depth -
+           (queue->posted - atomic_load_explicit(&queue->returned, memory_order_acquire));
+}
+
+static inline void av_vapi_queue_return(struct vapi_queue *queue, uint32_t slots)
+{
+    uint32_t returned = atomic_load_explicit(&queue->returned, memory_order_relaxed);
+
+    atomic_store_explicit(&queue->returned, returned + slots, memory_order_release);
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* Errors of libibverbs as results of VAPI. */
+#ifndef AV_VAPI_RESULT_H
+#define AV_VAPI_RESULT_H
+
+#include <errno.h>
+#include <vapi/vapi_types.h>
+
+/* For an errno value, or 0. */
+static inline VAPI_ret_t av_vapi_result(int error)
+{
+    switch (error) {
+    case 0:
+        return VAPI_OK;
+    case ENOMEM:
+    case EAGAIN:
+    case ENOSPC:
+    case EMFILE:
+    case ENFILE:
+    case EADDRINUSE:
+        return VAPI_EAGAIN;
+    case EBUSY:
+        return VAPI_EBUSY;
+    case EINVAL:
+        return VAPI_EINVAL_PARAM;
+    case EPERM:
+    case EACCES:
+        return VAPI_EPERM;
+    case ENOSYS:
+    case EOPNOTSUPP:
+        return VAPI_ENOSYS;
+    default:
+        return VAPI_ESYSCALL;
+    }
+}
+
+/* For a call that has failed and should have set errno. Never VAPI_OK. */
+static inline VAPI_ret_t av_vapi_failure(void)
+{
+    VAPI_ret_t result = av_vapi_result(errno);
+
+    return result == VAPI_OK ? VAPI_EGEN : result;
+}
+
+#endif
