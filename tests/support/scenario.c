@@ -16,15 +16,21 @@ enum {
     MAX_RUNS = 512
 };
 
-static const struct {
+struct choice {
     enum test_flags flag;
     const char *name;
-} topologies[] = {
+};
+
+static const struct choice topologies[] = {
     {TEST_ALONE, "alone"},       {TEST_ONE_PROCESS, "one-process"},
     {TEST_ONE_HOST, "one-host"}, {TEST_TWO_HOSTS, "two-hosts"},
     {TEST_RELAY, "relay"},       {TEST_BAD_LINK, "bad-link"},
 };
-static const char *const progress_modes[] = {"auto", "per-qp", "shared"};
+static const struct choice modes[] = {
+    {TEST_AUTO, "auto"},
+    {TEST_PER_QP, "per-qp"},
+    {TEST_SHARED, "shared"},
+};
 
 static struct {
     const char *pattern;
@@ -68,22 +74,26 @@ static void plan_run(const struct test_scenario *scenario, size_t topology, cons
             (struct CMUnitTest){.name = run->name, .test_func = perform, .initial_state = run};
 }
 
+static bool runs_in_mode(const struct test_scenario *scenario, size_t topology, size_t mode)
+{
+    const char *chosen = getenv("ANYVERBS_PROGRESS");
+    if (chosen && strcmp(chosen, modes[mode].name) != 0)
+        return false;
+    if (scenario->flags & TEST_EVERY_PROGRESS)
+        return scenario->flags & modes[mode].flag;
+    /* Turns go by the name, so that adding a scenario changes no other's. */
+    return chosen || (strlen(scenario->name) + topology) % TEST_COUNT(modes) == mode;
+}
+
 static void plan_scenario(const struct test_scenario *scenario)
 {
     if (scenario->flags & (plan.is_raw ? TEST_TCP_ONLY : TEST_RAW_ONLY))
         return;
-    const char *chosen_progress = getenv("ANYVERBS_PROGRESS");
-    /* By the name, so that adding a scenario changes no other's mode. */
-    size_t turn = strlen(scenario->name);
-    size_t modes = scenario->flags & TEST_EVERY_PROGRESS ? TEST_COUNT(progress_modes) : 1;
-    for (size_t topology = 0; topology < TEST_COUNT(topologies); topology++) {
-        if (!(scenario->flags & topologies[topology].flag))
-            continue;
-        if (chosen_progress)
-            plan_run(scenario, topology, chosen_progress);
-        for (size_t i = 0; i < modes && !chosen_progress; i++)
-            plan_run(scenario, topology, progress_modes[turn++ % TEST_COUNT(progress_modes)]);
-    }
+    for (size_t topology = 0; topology < TEST_COUNT(topologies); topology++)
+        for (size_t mode = 0; mode < TEST_COUNT(modes); mode++)
+            if (scenario->flags & topologies[topology].flag &&
+                runs_in_mode(scenario, topology, mode))
+                plan_run(scenario, topology, modes[mode].name);
 }
 
 int test_run_scenarios(const struct test_scenario *scenarios, size_t count, int argc, char **argv)
@@ -99,7 +109,7 @@ int test_run_scenarios(const struct test_scenario *scenarios, size_t count, int 
     for (size_t i = 0; i < count; i++)
         plan_scenario(&scenarios[i]);
     if (plan.count == 0)
-        FAIL("no test of this backend matches %s", plan.pattern);
+        test_skip("no test matches this name, backend and progress mode");
 
     test_run_save_crash_handlers();
     if (_cmocka_run_group_tests(argv[0], plan.tests, plan.count, NULL, NULL) != 0)

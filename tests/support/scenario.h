@@ -27,8 +27,13 @@ enum test_flags {
     TEST_GOOD_LINKS = TEST_ONE_PROCESS | TEST_TWO_PROCESSES,
     TEST_EVERYWHERE = TEST_GOOD_LINKS | TEST_BAD_LINK,
 
-    /* Without this, ANYVERBS_PROGRESS takes turns from run to run, unless it is set already. */
-    TEST_EVERY_PROGRESS = 1 << 8,
+    /* Values of ANYVERBS_PROGRESS, each run on each topology. If none is named, the modes take
+     * turns from run to run. If the variable is set already, only that mode runs. */
+    TEST_AUTO = 1 << 6,
+    TEST_PER_QP = 1 << 7,
+    TEST_SHARED = 1 << 8,
+    TEST_EVERY_PROGRESS = TEST_AUTO | TEST_PER_QP | TEST_SHARED,
+
     TEST_TCP_ONLY = 1 << 9,
     TEST_RAW_ONLY = 1 << 10,
     /* The responder leaves early, by exit(0) or SIGKILL; the sides don't meet at the end. */

@@ -1,0 +1,105 @@
+/* One end of an RC connection, with all that it needs. Public verbs only.
+ *
+ * Whatever a side opened is destroyed, and its guards are checked, when its scenario ends. A test
+ * that destroys a member itself sets the pointer to NULL. */
+#ifndef TEST_SUPPORT_END_H
+#define TEST_SUPPORT_END_H
+
+#include "support/memory.h"
+#include "support/scenario.h"
+
+#include <infiniband/verbs.h>
+
+enum {
+    TEST_PORT = 1,
+    TEST_REMOTE_RIGHTS =
+        IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC,
+    TEST_ALL_RIGHTS = IBV_ACCESS_LOCAL_WRITE | TEST_REMOTE_RIGHTS,
+    TEST_RNR_FOREVER = 7,
+    /* As `timeout`: 2.4 hours a try, and 4 ms a try. */
+    TEST_TIMEOUT_HOURS = 31,
+    TEST_TIMEOUT_SHORT = 10,
+};
+
+enum test_addressing {
+    TEST_BY_LID_AND_GID,
+    TEST_BY_LID,
+    TEST_BY_GID
+};
+
+struct test_options {
+    struct ibv_qp_cap cap;
+    struct ibv_qp_attr attr; /* for every change of state */
+    bool signal_all;
+    bool with_channel;
+    size_t memory_bytes;
+    enum test_addressing addressing;
+    struct test_end *sibling; /* shares its context and protection domain, if not NULL */
+    bool share_cqs;           /* and its CQs */
+    int cq_entries;           /* 0: as many as the queue is deep */
+};
+
+/* What programs tell each other. */
+struct test_card {
+    union ibv_gid gid;
+    uint64_t address;
+    uint32_t rkey;
+    uint32_t qp_number;
+    uint32_t psn;
+    uint32_t lid;
+};
+
+struct test_end {
+    struct test_side *side;
+    struct test_options options; /* with the capacities that the QP really has */
+    struct ibv_context *context;
+    struct ibv_pd *pd;
+    struct ibv_comp_channel *channel;
+    struct ibv_cq *send_cq;
+    struct ibv_cq *recv_cq;
+    struct ibv_qp *qp;
+    struct test_memory memory;
+    struct ibv_mr *mr; /* exactly the memory, with all rights */
+    struct test_card peer;
+    struct test_end *older;
+};
+
+/* Queues of 64, 256 KiB of memory, and PSNs that soon wrap. */
+struct test_options test_defaults(void);
+struct ibv_context *test_open_device(void);
+struct ibv_device_attr test_device_limits(struct ibv_context *context);
+
+/* Both sides call it, and it returns when both QPs are in RTS. Alone, the QP is its own peer.
+ * Here and below, NULL options are the defaults. */
+struct test_end *test_connect(struct test_side *side, const struct test_options *options);
+/* Connects `count` ends that share a context and a protection domain. */
+void test_connect_many(struct test_side *side, const struct test_options *options,
+                       struct test_end **ends, size_t count);
+/* Connects two ends of one side that are in RESET. */
+void test_join(struct test_end *a, struct test_end *b);
+
+/* The steps of test_connect. The QP starts in RESET. */
+struct test_end *test_open(struct test_side *side, const struct test_options *options);
+struct test_card test_card_of(const struct test_end *end);
+void test_aim(struct test_end *end, struct test_card peer);
+/* Swaps cards with the other side, and aims at it. */
+void test_meet(struct test_end *end);
+/* Goes through INIT and RTR as far as need be. */
+void test_advance(struct test_end *end, enum ibv_qp_state goal);
+
+/* One change of state that needs no attributes. */
+void test_set_state(struct test_end *end, enum ibv_qp_state state);
+/* The attributes that ibv_modify_qp(3) requires on the way up to INIT, RTR or RTS. */
+int test_required_mask(enum ibv_qp_state state);
+/* Both sides call it: through RESET and back to RTS, with other PSNs. */
+void test_reconnect(struct test_end *end);
+
+struct ibv_mr *test_register(struct ibv_pd *pd, void *bytes, size_t length, int rights);
+/* Both sides call it. The other side's requests then go to this region; NULL means the end's own.
+ */
+void test_advertise(struct test_end *end, const struct ibv_mr *mr);
+
+void test_destroy_qp(struct test_end *end);
+void test_close_all(struct test_side *side);
+
+#endif
