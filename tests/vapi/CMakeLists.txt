@@ -1,0 +1,28 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# These programs link libvapi alone, and so never see libibverbs' API.
+add_library(test_vapi STATIC end.c)
+target_link_libraries(test_vapi PUBLIC test_support vapi)
+
+foreach(subject adapters blocking handlers handles process queue_pairs queues transfers)
+  add_executable(vapi_${subject} ${subject}.c)
+  target_link_libraries(vapi_${subject} PRIVATE test_vapi)
+  foreach(backend tcp raw)
+    add_test(NAME vapi.${subject}.${backend} COMMAND vapi_${subject})
+    set_tests_properties(vapi.${subject}.${backend} PROPERTIES
+                         ENVIRONMENT ANYVERBS_BACKEND=${backend}
+                         LABELS "vapi;${backend}" SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()
+
+add_executable(vapi_definitions definitions.c)
+target_link_libraries(vapi_definitions PRIVATE vapi ${CMOCKA_LIBRARY})
+add_test(NAME vapi.definitions COMMAND vapi_definitions)
+
+add_test(NAME vapi.headers
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers.sh ${CMAKE_C_COMPILER}
+                 ${PROJECT_BINARY_DIR}/lib/anyverbs/mthome)
+add_test(NAME vapi.linking
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/linking.sh ${CMAKE_C_COMPILER} ${PROJECT_BINARY_DIR}
+                 ${ANYVERBS_SANITIZE})
+set_tests_properties(vapi.definitions vapi.headers vapi.linking PROPERTIES LABELS vapi)
