@@ -16,7 +16,9 @@ struct av_address_text {
     char text[INET6_ADDRSTRLEN];
 };
 
-enum { AV_IPV4_OFFSET = 12 };
+enum {
+    AV_IPV4_OFFSET = 12
+};
 
 static inline struct av_address av_address_from_ipv4(__be32 ipv4)
 {

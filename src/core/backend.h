@@ -13,6 +13,7 @@
 
 struct av_endpoint;
 struct av_peer;
+struct av_sender;
 
 /* Where an endpoint listens. */
 struct av_location {
@@ -26,14 +27,17 @@ struct av_identity {
     uint32_t epoch;
 };
 
-enum { AV_WIRE_MAGIC = 0x41564253, AV_WIRE_VERSION = 1 };
-
 /* Says whose bytes a payload is. Backends only compare these and hand them back. */
 struct av_payload_tag {
-    void *sender;
+    struct av_sender *sender;
     const void *region;
     uint32_t serial;
 };
+
+static inline bool av_payload_is_of(const struct av_payload_tag *tag, const void *owner)
+{
+    return tag->sender == owner || tag->region == owner;
+}
 
 /* Bytes in the program's memory. They stay there until the peer has them or they are revoked. */
 struct av_payload {
@@ -61,6 +65,7 @@ struct av_path {
     struct av_peer *peer;
     struct av_location location;
     uint32_t best_fragment_bytes;
+    uint32_t largest_fragment_bytes;
 };
 
 struct av_backend {
@@ -105,7 +110,9 @@ bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length);
 
 /* Where the next bytes of the stream belong, so that the kernel can put them there. Returns the
  * number of spans, or 0 if they must go through av_peer_deliver. Valid until the next call. */
-enum { AV_MAX_LANDING_SPANS = 34 };
+enum {
+    AV_MAX_LANDING_SPANS = 34
+};
 unsigned av_peer_landing(struct av_peer *peer, struct iovec spans[AV_MAX_LANDING_SPANS]);
 void av_peer_landed(struct av_peer *peer, size_t length);
 /* The kernel could not write there. The bytes are still to come, and will be thrown away. */
@@ -118,6 +125,8 @@ bool av_peer_omit(struct av_peer *peer, size_t length);
 void av_peer_payload_faulted(const struct av_payload_tag *tag);
 
 void av_peer_has_room(struct av_peer *peer);
+/* Asks for a call of `flush`, so that whatever the core has can go along. */
+void av_peer_wants_flush(struct av_peer *peer);
 /* A sign of life that brought no bytes of the stream. */
 void av_peer_heard(struct av_peer *peer);
 

@@ -15,6 +15,7 @@ struct av_context {
     /* What closing must clean up; under the process lock. */
     struct av_list qps, cqs, channels, regions, pds;
     uint32_t qp_count, cq_count, pd_count;
+    bool closing; /* unacknowledged events are no longer waited for */
 };
 
 struct av_pd {

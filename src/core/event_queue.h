@@ -15,6 +15,7 @@ struct av_event {
     int kind;
     uint32_t waiting;
     uint32_t unacknowledged;
+    uint32_t generation;
 };
 
 struct av_event_queue {
@@ -23,6 +24,7 @@ struct av_event_queue {
     pthread_mutex_t lock;
     pthread_cond_t acknowledged;
     struct av_list events;
+    uint32_t generation; /* counts forks */
     struct av_fork_hook fork_hook;
 };
 
@@ -34,7 +36,7 @@ void av_event_raise(struct av_event_queue *queue, struct av_event *event);
 /* Waits as a read of the descriptor would. Returns 0 or a negative errno. */
 int av_event_take(struct av_event_queue *queue, struct av_event **event);
 void av_event_acknowledge(struct av_event_queue *queue, struct av_event *event, uint32_t count);
-/* Drops what was not taken, and waits until what was taken is acknowledged. */
-void av_event_retire(struct av_event_queue *queue, struct av_event *event);
+/* Drops what was not taken, and may wait until what was taken is acknowledged. */
+void av_event_retire(struct av_event_queue *queue, struct av_event *event, bool wait);
 
 #endif

@@ -9,7 +9,7 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* The body may remove `node`, and no other. */
-#define AV_LIST_EACH(node, list)                                                           \
+#define AV_LIST_EACH(node, list)                                                                \
     for (struct av_list * (node) = (list)->next, *node##_next = (node)->next; (node) != (list); \
          (node) = node##_next, node##_next = (node)->next)
 

@@ -1,5 +1,7 @@
 #include "core/log.h"
 
+#include "core/system.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -38,6 +40,8 @@ void av_warn(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    const int cancel_state = av_forbid_cancel();
     write_without_sigpipe(line, (size_t)snprintf(line, sizeof line, "anyverbs: %s\n", text));
+    av_allow_cancel(cancel_state);
     errno = saved_errno;
 }

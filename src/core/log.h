@@ -2,7 +2,9 @@
 #ifndef AV_CORE_LOG_H
 #define AV_CORE_LOG_H
 
-enum { AV_REASON_BYTES = 512 };
+enum {
+    AV_REASON_BYTES = 512
+};
 
 /* One line with no final newline: the cause, then what to do about it. */
 struct av_reason {

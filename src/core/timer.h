@@ -13,6 +13,7 @@ typedef uint64_t av_time; /* nanoseconds */
 
 struct av_timer {
     av_time due;
+    av_time late; /* how long after `due` it last expired */
     void (*expire)(struct av_timer *timer, av_time now);
     struct av_timer *child;
     struct av_timer *sibling;

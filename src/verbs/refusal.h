@@ -11,6 +11,12 @@ static inline int av_refuse_with_errno(int error)
     return error;
 }
 
+/* From the core's 0 or negative errno. */
+static inline int av_result_as_errno(int result)
+{
+    return result ? av_refuse_with_errno(-result) : 0;
+}
+
 static inline int av_refuse_with_minus_one(int error)
 {
     errno = error;

@@ -1,0 +1,119 @@
+#include "backend_raw/raw.h"
+
+#include "backend_raw/filter.h"
+#include "core/system.h"
+
+#include <stdlib.h>
+
+enum {
+    SOCKET_BUFFER_BYTES = 2 << 20
+};
+
+static uint32_t frame_bytes_of(const struct av_host *host)
+{
+    return AV_MIN(host->mtu - AV_IP_HEADER_BYTES - AV_UDP_HEADER_BYTES, AV_LARGEST_FRAME_BYTES);
+}
+
+static int probe(const struct av_host *host, struct av_reason *why)
+{
+    enum {
+        LEAST_MTU = AV_SMALLEST_FRAME_BYTES + AV_IP_HEADER_BYTES + AV_UDP_HEADER_BYTES
+    };
+    if (!host->is_ethernet && !host->is_loopback)
+        return av_fail(why, EPROTONOSUPPORT,
+                       "%s is not an Ethernet interface: name one with --interface, or use "
+                       "--backend tcp",
+                       host->interface);
+    if (host->mtu < LEAST_MTU)
+        return av_fail(why, EMSGSIZE, "%s has an MTU of %u, and raw needs at least %d",
+                       host->interface, host->mtu, LEAST_MTU);
+    int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+    if (fd < 0 && (errno == EPERM || errno == EACCES))
+        return av_fail(why, EPERM,
+                       "raw needs CAP_NET_RAW: run as root, or with that capability ambient "
+                       "(setpriv --inh-caps +net_raw --ambient-caps +net_raw), or in a namespace "
+                       "of your own (unshare -Urn); --backend tcp needs no privileges");
+    if (fd < 0)
+        return av_fail(why, errno, "can't make a packet socket: %s; try --backend tcp",
+                       strerror(errno));
+    av_close(&fd);
+    return av_filter_probe(why);
+}
+
+uint32_t av_raw_grow_buffer(int fd, int option, int forcing_option)
+{
+    int granted = 0;
+    if (av_set_option(fd, SOL_SOCKET, forcing_option, SOCKET_BUFFER_BYTES) != 0)
+        (void)av_set_option(fd, SOL_SOCKET, option, SOCKET_BUFFER_BYTES);
+    (void)getsockopt(fd, SOL_SOCKET, option, &granted, &(socklen_t){sizeof granted});
+    return (uint32_t)granted;
+}
+
+static void close_transport(struct av_transport *transport)
+{
+    struct av_raw *raw = AV_CONTAINER(transport, struct av_raw, transport);
+    /* The port goes first: peers then hear at once that we are gone. */
+    av_close(&raw->udp_fd);
+    av_close(&raw->packet_fd);
+    av_raw_close_ring(raw);
+    av_link_hub_close(&raw->hub);
+    free(raw);
+}
+
+static int open_transport(const struct av_transport_config *config, struct av_transport **transport,
+                          struct av_reason *why)
+{
+    struct av_raw *raw = calloc(1, sizeof *raw);
+    if (!raw)
+        return av_fail(why, ENOMEM, "out of memory");
+    raw->transport = (struct av_transport){.config = *config, .fd = -1};
+    raw->packet_fd = raw->udp_fd = -1;
+
+    const uint32_t frame_bytes = frame_bytes_of(config->host);
+    uint32_t capacity = 0;
+    int error = av_raw_open_senders(raw, why);
+    if (!error)
+        error = av_raw_open_ring(raw, frame_bytes, &capacity, why);
+    if (!error && av_link_hub_open(&raw->hub, &av_raw_carrier, &raw->transport.config, frame_bytes,
+                                   capacity) != 0)
+        error = av_fail(why, ENOMEM, "out of memory");
+    if (error)
+        close_transport(&raw->transport);
+    else
+        *transport = &raw->transport;
+    return error;
+}
+
+static struct av_path *open_path(struct av_transport *transport, struct av_peer *peer,
+                                 const struct av_location *location)
+{
+    struct av_raw_path *path = calloc(1, sizeof *path);
+    if (!path)
+        return NULL;
+    path->raw = AV_CONTAINER(transport, struct av_raw, transport);
+    av_link_open(&path->link, &path->raw->hub, peer, location);
+    return &path->link.path;
+}
+
+static void close_path(struct av_path *path)
+{
+    av_link_close(av_link_of(path));
+    free(AV_CONTAINER(path, struct av_raw_path, link.path));
+}
+
+const struct av_backend av_backend_raw = {
+    .name = "raw",
+    .summary = "Ethernet frames through AF_PACKET; needs CAP_NET_RAW",
+    .automatic = false, /* it bypasses the host's firewall */
+    .reverse_fragments = true,
+    .probe = probe,
+    .open = open_transport,
+    .close = close_transport,
+    .receive = av_raw_receive,
+    .open_path = open_path,
+    .close_path = close_path,
+    .queue = av_link_queue,
+    .flush = av_link_flush,
+    .revoke = av_link_revoke,
+    .settle = av_link_settle,
+};

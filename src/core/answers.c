@@ -1,0 +1,198 @@
+/* What the responder owes, and when it leaves.
+ *
+ * A frame for an ACK alone doubles the latency of a ping-pong, while holding one back for a reply
+ * that never comes stalls the requester. So an ACK is held only once the program has been seen to
+ * reply quickly, and each miss doubles the number of quick replies that it takes to hold again. */
+#include "core/numbers.h"
+#include "core/qp.h"
+#include "core/responder.h"
+
+#define QUICK_REPLY (40 * AV_MICROSECOND)
+/* Nobody waits for the ACK of an unsignalled request. */
+#define LEISURE (200 * AV_MICROSECOND)
+
+enum {
+    MOST_HELD_FOR_REPLY = 4,
+    MOST_DISTRUST = 1024,
+};
+
+static void mark_unreadable(struct av_sender *sender, uint32_t psn)
+{
+    struct av_responder *responder = AV_CONTAINER(sender, struct av_responder, sender);
+    if (!responder->has_unreadable)
+        responder->unreadable_psn = psn;
+    responder->has_unreadable = true;
+}
+
+void av_responder_init(struct av_qp *qp)
+{
+    /* The two tables are read only where they were written, and are left untouched. */
+    memset(&qp->responder, 0, offsetof(struct av_responder, answers));
+    qp->responder.sender.faulted = mark_unreadable;
+}
+
+void av_responder_drop_answers(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    responder->answers_sent = responder->answers_queued;
+    responder->answer_sent_bytes = 0;
+}
+
+void av_responder_start_over(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    av_responder_drop_answers(qp);
+    responder->message.is_open = false;
+    responder->is_refusing = false;
+    responder->unacknowledged = 0;
+    responder->nak = 0;
+    responder->holds_for_reply = false;
+    av_list_remove(&qp->in_holding);
+}
+
+void av_responder_owe_answer(struct av_qp *qp, const struct av_answer *answer)
+{
+    struct av_responder *responder = &qp->responder;
+    responder->answers[responder->answers_queued++ % AV_MAX_RD_ATOMIC] = *answer;
+    responder->unacknowledged = 0; /* the answer confirms them */
+    /* At once, so that a short READ sees memory as it was before the requests behind it. */
+    if (av_responder_emit(qp) != AV_EMIT_DONE)
+        av_peer_schedule(qp);
+}
+
+void av_responder_owe_ack(struct av_qp *qp, uint32_t psn, bool is_awaited)
+{
+    struct av_responder *responder = &qp->responder;
+    const av_time now = qp->endpoint->now;
+    responder->ack_psn = psn;
+    responder->unacknowledged++;
+    if (!is_awaited) {
+        av_peer_hold_ack(qp, now + LEISURE);
+        return;
+    }
+    responder->awaited_at = now;
+    responder->holds_for_reply =
+        responder->expects_reply && responder->unacknowledged <= MOST_HELD_FOR_REPLY;
+    if (responder->holds_for_reply)
+        av_peer_hold_ack(qp, now + QUICK_REPLY);
+    else
+        av_peer_schedule(qp);
+}
+
+void av_responder_owe_nak(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+    struct av_responder *responder = &qp->responder;
+    responder->nak = syndrome;
+    responder->nak_psn = psn;
+    responder->is_refusing = true;
+    responder->message.is_open = false;
+    av_peer_schedule(qp);
+}
+
+void av_responder_note_reply(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    if (responder->awaited_at && qp->endpoint->now - responder->awaited_at < QUICK_REPLY) {
+        if (responder->replies_to_trust > 0)
+            responder->replies_to_trust--;
+        else if (responder->expects_reply && responder->distrust > 0)
+            responder->distrust--;
+        else
+            responder->expects_reply = true;
+    }
+    responder->awaited_at = 0;
+}
+
+void av_responder_held_in_vain(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    if (!responder->holds_for_reply)
+        return;
+    responder->expects_reply = false;
+    responder->replies_to_trust = responder->distrust;
+    responder->distrust = (uint16_t)AV_MIN(2 * responder->distrust + 2, MOST_DISTRUST);
+}
+
+static struct av_piece piece_for(const struct av_qp *qp, uint8_t kind, uint32_t psn)
+{
+    return (struct av_piece){
+        .kind = kind,
+        .flags = kind == AV_PIECE_READ_DATA ? 0 : AV_PIECE_FIRST | AV_PIECE_LAST,
+        .attempt = qp->responder.attempt,
+        .destination = qp->attr.dest_qp_num,
+        .source = qp->number,
+        .psn = psn,
+    };
+}
+
+/* The region went while its data waited here. */
+static void reject_late(struct av_qp *qp, uint32_t psn)
+{
+    av_responder_start_over(qp);
+    av_responder_owe_nak(qp, psn, AV_NAK_REMOTE_ACCESS);
+    av_qp_fail(qp);
+    av_qp_raise(qp, AV_QP_ACCESS_ERROR);
+}
+
+static bool queue_answer(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    const struct av_answer *answer =
+        &responder->answers[responder->answers_sent % AV_MAX_RD_ATOMIC];
+    struct av_piece piece = piece_for(qp, answer->kind, answer->psn);
+    struct av_payload payload = {0};
+    piece.operand = answer->value;
+    if (answer->kind == AV_PIECE_READ_DATA) {
+        const struct av_fragmenting how = av_peer_fragmenting(qp->peer);
+        piece.total = answer->length;
+        av_fragment_next(&how, NULL, responder->answer_sent_bytes, &piece);
+    }
+    if (piece.length > 0) {
+        const uint64_t address = answer->value + piece.offset;
+        const struct av_region *region =
+            av_region_find(qp->pd, answer->rkey, address, piece.length, IBV_ACCESS_REMOTE_READ);
+        if (!region) {
+            reject_late(qp, answer->psn);
+            return true;
+        }
+        payload = (struct av_payload){
+            .bytes = av_region_at(region, address),
+            .length = piece.length,
+            .tag = {&responder->sender, region, answer->psn},
+        };
+    }
+    if (!av_peer_queue(qp->peer, &piece, &payload))
+        return false;
+    responder->answer_sent_bytes += piece.length;
+    if (piece.flags & AV_PIECE_LAST) {
+        responder->answers_sent++;
+        responder->answer_sent_bytes = 0;
+    }
+    return true;
+}
+
+enum av_emit av_responder_emit(struct av_qp *qp)
+{
+    struct av_responder *responder = &qp->responder;
+    if (responder->answers_sent != responder->answers_queued && !queue_answer(qp))
+        return AV_EMIT_FULL;
+    if (responder->answers_sent != responder->answers_queued)
+        return AV_EMIT_MORE;
+
+    if (responder->unacknowledged > 0) {
+        const struct av_piece ack = piece_for(qp, AV_PIECE_ACK, responder->ack_psn);
+        if (!av_peer_queue(qp->peer, &ack, NULL))
+            return AV_EMIT_FULL;
+        responder->unacknowledged = 0;
+        responder->holds_for_reply = false;
+        av_list_remove(&qp->in_holding);
+    }
+    if (responder->nak) {
+        struct av_piece nak = piece_for(qp, AV_PIECE_NAK, responder->nak_psn);
+        nak.detail = responder->nak;
+        if (!av_peer_queue(qp->peer, &nak, NULL))
+            return AV_EMIT_FULL;
+        responder->nak = 0;
+    }
+    return AV_EMIT_DONE;
+}

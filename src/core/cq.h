@@ -1,0 +1,94 @@
+/* Completion queues and completion channels. */
+#ifndef AV_CORE_CQ_H
+#define AV_CORE_CQ_H
+
+#include "core/context.h"
+
+struct av_lane;
+
+struct av_channel {
+    struct ibv_comp_channel verbs;
+    struct av_list in_context;
+    struct av_event_queue events;
+};
+
+struct av_completion {
+    uint64_t wr_id;
+    /* As on hardware, a queue's slots come back when the completion is polled. */
+    _Atomic uint32_t *released;
+    uint32_t release_to;
+    uint32_t byte_len;
+    __be32 immediate;
+    uint32_t qp_number;
+    uint32_t source_qp_number;
+    uint16_t source_lid;
+    uint8_t status;
+    uint8_t opcode;
+    bool has_immediate;
+    bool solicited;
+};
+
+enum av_cq_arming {
+    AV_CQ_UNARMED,
+    AV_CQ_ARMED_FOR_SOLICITED,
+    AV_CQ_ARMED_FOR_ANY,
+};
+
+struct av_cq_lane {
+    struct av_lane *lane;
+    uint32_t queues;
+};
+
+struct av_cq {
+    struct ibv_cq verbs;
+    struct av_list in_context;
+    struct av_channel *channel;
+    struct av_event completion_event;
+    struct av_event error_event;
+    struct av_fork_hook fork_hook;
+
+    pthread_mutex_t lock;
+    struct av_completion *entries;
+    uint32_t mask;
+    uint32_t capacity;
+    uint32_t oldest;
+    _Atomic uint32_t count;
+    enum av_cq_arming arming;
+    bool overflowed;
+
+    /* The lanes that feed it. Polling an empty CQ does their work. */
+    pthread_mutex_t lanes_lock;
+    struct av_cq_lane *lanes;
+    uint32_t lane_count;
+    uint32_t next_lane;
+};
+
+static inline struct av_cq *av_cq_of(struct ibv_cq *cq)
+{
+    return AV_CONTAINER(cq, struct av_cq, verbs);
+}
+
+static inline struct av_channel *av_channel_of(struct ibv_comp_channel *channel)
+{
+    return AV_CONTAINER(channel, struct av_channel, verbs);
+}
+
+int av_channel_create(struct av_context *context, struct av_channel **created);
+int av_channel_destroy(struct av_channel *channel);
+
+int av_cq_create(struct av_context *context, uint32_t entries, struct av_channel *channel,
+                 void *user, struct av_cq **created);
+int av_cq_destroy(struct av_cq *cq);
+
+/* Once for each work queue that completes here. Both need the process lock. */
+int av_cq_attach(struct av_cq *cq, struct av_lane *lane);
+void av_cq_detach(struct av_cq *cq, struct av_lane *lane);
+
+/* False if the CQ has overflowed, now or earlier. */
+bool av_cq_push(struct av_cq *cq, const struct av_completion *completion);
+/* Removes the entries of one work queue. */
+void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released);
+uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc);
+void av_cq_arm(struct av_cq *cq, enum av_cq_arming arming);
+
+#endif

@@ -1,0 +1,247 @@
+/* A lane's two threads. The receive daemon sleeps on the sockets. The send daemon finishes what a
+ * post left, runs the timers, and is the watchdog that notices when the program stops polling. */
+#include "core/lane.h"
+#include "core/numbers.h"
+#include "core/system.h"
+
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+/* For this long after work was left lying, the program stays under suspicion. */
+#define FORGIVENESS (50 * AV_MILLISECOND)
+
+enum {
+    SHORTEST_STREAK = 4,
+    LONGEST_STREAK = 8192,
+    YIELDS_TO_CALLERS = 16,
+};
+
+static void ring(_Atomic uint32_t *bell)
+{
+    atomic_fetch_add(bell, 1);
+    syscall(SYS_futex, bell, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* Returns at once if the bell has rung since it read `rings`. */
+static void sleep_on(_Atomic uint32_t *bell, uint32_t rings, av_time until)
+{
+    const struct timespec deadline = av_timespec(until);
+    syscall(SYS_futex, bell, FUTEX_WAIT_BITSET_PRIVATE, rings, until == AV_NEVER ? NULL : &deadline,
+            NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+static void interrupt_receiver(const struct av_lane *lane)
+{
+    const uint64_t one = 1;
+    syscall(SYS_write, lane->interrupt_fd, &one, sizeof one);
+}
+
+/* Since Linux 6.12, a thread that asks for a short time slice gets the core as soon as it wakes,
+ * even from a spinning program. Earlier kernels ignore the request. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = 100 * AV_MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* A mutex is not fair, and a busy daemon would keep it from the program. */
+static void lock_after_callers(struct av_lane *lane)
+{
+    for (unsigned i = 0; i < YIELDS_TO_CALLERS && lane->callers_waiting > 0; i++)
+        sched_yield();
+    pthread_mutex_lock(&lane->lock);
+}
+
+bool av_daemons_cover(struct av_lane *lane)
+{
+    if (atomic_load_explicit(&lane->watch.by_caller, memory_order_relaxed) ||
+        lane->sender_wakes_at == 0)
+        return false;
+    const av_time due = AV_MAX(av_timers_next(&lane->endpoint.timers), lane->endpoint.now);
+    const bool timer_is_covered = due == AV_NEVER || lane->sender_wakes_at <= due + AV_TICK;
+    lane->was_busy = true;
+    if (timer_is_covered && !av_endpoint_has_output(&lane->endpoint))
+        return false;
+    lane->sender_wakes_at = 0;
+    ring(&lane->sender_bell);
+    return true;
+}
+
+void av_daemons_note_arrival(struct av_lane *lane, bool found_polling)
+{
+    struct av_watch *watch = &lane->watch;
+    if (atomic_load_explicit(&watch->by_caller, memory_order_relaxed))
+        return;
+    watch->polls_at_last_arrival = atomic_load_explicit(&watch->polls, memory_order_relaxed);
+    watch->streak = found_polling ? watch->streak + 1 : 0;
+    if (lane->endpoint.now - watch->stranded_at > FORGIVENESS) {
+        watch->stranded_at = lane->endpoint.now;
+        watch->streak_needed /= 4;
+    }
+    if (watch->streak < AV_MAX(watch->streak_needed, SHORTEST_STREAK) || lane->is_stopping)
+        return;
+    watch->by_caller = true;
+    lane->sender_wakes_at = lane->endpoint.now; /* from here on, within a tick */
+    interrupt_receiver(lane);
+    ring(&lane->sender_bell);
+}
+
+void av_daemons_take_over(struct av_lane *lane)
+{
+    lane->watch.streak = 0;
+    if (lane->watch.by_caller) {
+        lane->watch.by_caller = false;
+        ring(&lane->receiver_bell);
+    }
+}
+
+/* Holds no lock, so as not to disturb the program. Returns whether it has stopped polling. */
+static bool watch_the_caller(struct av_lane *lane)
+{
+    for (;;) {
+        const uint32_t rings = lane->sender_bell;
+        const uint32_t polls = lane->watch.polls;
+        if (!lane->watch.by_caller)
+            return false;
+        sleep_on(&lane->sender_bell, rings, av_clock() + AV_TICK);
+        if (lane->sender_bell == rings && lane->watch.polls == polls)
+            return true;
+    }
+}
+
+static void relieve_the_caller(struct av_lane *lane)
+{
+    struct av_watch *watch = &lane->watch;
+    const bool had_output = av_endpoint_has_output(&lane->endpoint);
+    av_daemons_take_over(lane);
+    if (av_endpoint_progress(&lane->endpoint, av_clock()) || had_output) {
+        watch->stranded_at = lane->endpoint.now;
+        watch->streak_needed =
+            AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), LONGEST_STREAK);
+    }
+}
+
+static void *run_sender(void *argument)
+{
+    struct av_lane *lane = argument;
+    struct av_endpoint *endpoint = &lane->endpoint;
+    ask_for_prompt_wakeups();
+    for (;;) {
+        const bool caller_stopped = watch_the_caller(lane);
+        lock_after_callers(lane);
+        if (lane->is_stopping)
+            break;
+        if (caller_stopped)
+            relieve_the_caller(lane);
+        else
+            av_endpoint_progress(endpoint, av_clock());
+
+        /* Ticking through a busy spell is cheaper than being woken for every message's timer. */
+        const av_time tick = endpoint->now + AV_TICK;
+        const bool ticks = lane->was_busy || lane->watch.by_caller;
+        const av_time until = ticks ? tick : AV_MAX(av_timers_next(&endpoint->timers), tick);
+        const bool sleeps = !av_endpoint_has_output(endpoint) || lane->watch.by_caller;
+        const uint32_t rings = lane->sender_bell;
+        lane->was_busy = false;
+        lane->sender_wakes_at = sleeps ? until : 0;
+        av_lane_unlock(lane);
+        if (sleeps)
+            sleep_on(&lane->sender_bell, rings, until);
+    }
+    av_lane_unlock(lane);
+    return NULL;
+}
+
+static void wait_for_arrival(const struct av_lane *lane)
+{
+    struct pollfd waits[] = {
+        {.fd = lane->interrupt_fd, .events = POLLIN},
+        {.fd = lane->endpoint.transport->fd, .events = POLLIN},
+    };
+    uint64_t count;
+    if (poll(waits, 2, -1) < 0 || (waits[1].revents & POLLNVAL))
+        av_nap();
+    else if (waits[0].revents)
+        syscall(SYS_read, lane->interrupt_fd, &count, sizeof count);
+    /* Reading a socket's error clears it; the backend learns of trouble from its sends. */
+    if (waits[1].revents & POLLERR)
+        (void)getsockopt(waits[1].fd, SOL_SOCKET, SO_ERROR, &count, &(socklen_t){sizeof(int)});
+}
+
+static void *run_receiver(void *argument)
+{
+    struct av_lane *lane = argument;
+    struct av_watch *watch = &lane->watch;
+    ask_for_prompt_wakeups();
+    for (;;) {
+        const uint32_t rings = lane->receiver_bell;
+        if (watch->by_caller) {
+            sleep_on(&lane->receiver_bell, rings, AV_NEVER);
+            continue;
+        }
+        lock_after_callers(lane);
+        if (lane->is_stopping)
+            break;
+        if (av_endpoint_progress(&lane->endpoint, av_clock()))
+            av_daemons_note_arrival(lane, watch->polls != watch->polls_at_last_arrival &&
+                                              watch->last_poll_was_empty);
+        av_daemons_cover(lane);
+        av_lane_unlock(lane);
+        wait_for_arrival(lane);
+    }
+    av_lane_unlock(lane);
+    return NULL;
+}
+
+/* The receive daemon, if there is one, is told too. */
+static void stop_sender(struct av_lane *lane)
+{
+    av_lane_lock(lane);
+    lane->is_stopping = true;
+    av_daemons_take_over(lane);
+    interrupt_receiver(lane);
+    ring(&lane->sender_bell);
+    av_lane_unlock(lane);
+    pthread_join(lane->sender, NULL);
+}
+
+int av_daemons_start(struct av_lane *lane)
+{
+    if (lane->has_daemons)
+        return 0;
+    lane->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (lane->interrupt_fd < 0)
+        return -errno;
+    lane->is_stopping = false;
+    int error = av_thread_start(&lane->sender, "anyverbs-send", run_sender, lane);
+    if (!error) {
+        error = av_thread_start(&lane->receiver, "anyverbs-recv", run_receiver, lane);
+        if (error)
+            stop_sender(lane);
+    }
+    if (error)
+        av_close(&lane->interrupt_fd);
+    lane->has_daemons = !error;
+    return error;
+}
+
+void av_daemons_stop(struct av_lane *lane)
+{
+    if (!lane->has_daemons)
+        return;
+    stop_sender(lane);
+    pthread_join(lane->receiver, NULL);
+    lane->has_daemons = false;
+    av_close(&lane->interrupt_fd);
+}

@@ -1,0 +1,152 @@
+#include "core/endpoint.h"
+
+#include "core/peer.h"
+#include "core/slot.h"
+#include "core/system.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Bounds the memory that unasked-for contacts can take. */
+    MAX_STRANGERS = 1024,
+    /* Bounds the time that one call spends sending. */
+    BYTES_PER_TRANSMIT = 1 << 20,
+};
+
+int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
+                     struct av_reason *why)
+{
+    *endpoint = (struct av_endpoint){
+        .node = node,
+        .first_qp_number = av_slot_first_qp(slot),
+        .qp_numbers = av_slot_qp_count(slot),
+        /* So that a restarted process seldom has its forerunner's numbers. */
+        .next_qp_index = (uint32_t)av_random(),
+    };
+    av_list_init(&endpoint->peers);
+    av_list_init(&endpoint->peers_with_output);
+    for (unsigned i = 0; i < AV_PEER_BUCKETS; i++)
+        av_list_init(&endpoint->buckets[i]);
+
+    const struct av_transport_config config = {
+        .endpoint = endpoint,
+        .timers = &endpoint->timers,
+        .host = &node->host,
+        .identity = {.id = av_random(), .epoch = 1},
+        .port = (uint16_t)(node->settings.port_base + slot),
+    };
+    const int error = node->backend->open(&config, &endpoint->transport, why);
+    if (error)
+        return error;
+    endpoint->qps = calloc(endpoint->qp_numbers, sizeof(struct av_qp *));
+    if (endpoint->qps)
+        return 0;
+    av_endpoint_close_transport(endpoint);
+    return av_fail(why, ENOMEM, "out of memory");
+}
+
+void av_endpoint_close_transport(struct av_endpoint *endpoint)
+{
+    AV_LIST_EACH (node, &endpoint->peers)
+        av_peer_destroy(AV_CONTAINER(node, struct av_peer, in_endpoint));
+    if (endpoint->transport)
+        endpoint->node->backend->close(endpoint->transport);
+    endpoint->transport = NULL;
+}
+
+void av_endpoint_close(struct av_endpoint *endpoint)
+{
+    av_endpoint_close_transport(endpoint);
+    free(endpoint->qps);
+}
+
+uint32_t av_endpoint_add_qp(struct av_endpoint *endpoint, struct av_qp *qp)
+{
+    uint32_t index;
+    do
+        index = endpoint->next_qp_index++ % endpoint->qp_numbers;
+    while (endpoint->qps[index]);
+    endpoint->qps[index] = qp;
+    return endpoint->first_qp_number + index;
+}
+
+void av_endpoint_remove_qp(struct av_endpoint *endpoint, uint32_t number)
+{
+    endpoint->qps[number - endpoint->first_qp_number] = NULL;
+}
+
+static struct av_list *bucket_of(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    const uint8_t *address = location->address.bytes;
+    const unsigned hash = location->port + 37U * address[15] + 101U * address[14];
+    return &endpoint->buckets[hash % AV_PEER_BUCKETS];
+}
+
+struct av_path *av_endpoint_find(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    struct av_list *bucket = bucket_of(endpoint, location);
+    AV_LIST_EACH (node, bucket) {
+        struct av_path *path = AV_CONTAINER(node, struct av_peer, in_bucket)->path;
+        if (path->location.port == location->port &&
+            av_address_equal(&path->location.address, &location->address))
+            return path;
+    }
+    return NULL;
+}
+
+struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    const struct av_path *path = av_endpoint_find(endpoint, location);
+    if (path)
+        return path->peer;
+    struct av_peer *peer = av_peer_create(endpoint, location);
+    if (peer) {
+        av_list_append(&endpoint->peers, &peer->in_endpoint);
+        av_list_append(bucket_of(endpoint, location), &peer->in_bucket);
+    }
+    return peer;
+}
+
+struct av_path *av_endpoint_admit(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    if (endpoint->strangers >= MAX_STRANGERS)
+        return av_endpoint_find(endpoint, location);
+    const struct av_peer *peer = av_endpoint_peer(endpoint, location);
+    return peer ? peer->path : NULL;
+}
+
+void av_endpoint_transmit(struct av_endpoint *endpoint)
+{
+    /* A turn costs a system call, which is worth about this many bytes. */
+    const size_t turn_cost = 8192;
+    for (size_t spent = 0; spent < BYTES_PER_TRANSMIT && av_endpoint_has_output(endpoint);) {
+        struct av_list *first = endpoint->peers_with_output.next;
+        spent += turn_cost + av_peer_transmit(AV_CONTAINER(first, struct av_peer, in_output));
+    }
+}
+
+bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
+{
+    endpoint->now = now;
+    const bool arrived = endpoint->node->backend->receive(endpoint->transport, now);
+    if (av_timers_next(&endpoint->timers) <= now)
+        av_timers_run(&endpoint->timers, now);
+    av_endpoint_transmit(endpoint);
+    return arrived;
+}
+
+void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner)
+{
+    AV_LIST_EACH (node, &endpoint->peers) {
+        struct av_peer *peer = AV_CONTAINER(node, struct av_peer, in_endpoint);
+        peer->backend->revoke(peer->path, owner);
+    }
+}
+
+bool av_endpoint_settle(struct av_endpoint *endpoint)
+{
+    bool settled = true;
+    AV_LIST_EACH (node, &endpoint->peers)
+        settled &= av_peer_settle(AV_CONTAINER(node, struct av_peer, in_endpoint));
+    return settled;
+}

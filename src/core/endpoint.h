@@ -1,0 +1,67 @@
+/* A set of QPs behind one transport, and their peers.
+ *
+ * From here down to the roles of a QP, code reads no clock, takes no lock of its own and starts no
+ * thread: the caller gives the time, and sees to it that one thread calls at once. */
+#ifndef AV_CORE_ENDPOINT_H
+#define AV_CORE_ENDPOINT_H
+
+#include "core/list.h"
+#include "core/node.h"
+
+struct av_qp;
+
+enum {
+    AV_PEER_BUCKETS = 256
+};
+
+struct av_endpoint {
+    const struct av_node *node;
+    struct av_transport *transport; /* NULL once closed */
+    struct av_timers timers;
+    av_time now;
+
+    struct av_qp **qps;
+    uint32_t first_qp_number;
+    uint32_t qp_numbers;
+    uint32_t next_qp_index;
+
+    struct av_list peers;
+    struct av_list buckets[AV_PEER_BUCKETS];
+    struct av_list peers_with_output;
+    uint32_t strangers; /* peers that no QP is connected to */
+};
+
+/* Returns 0 or a negative errno; -EADDRINUSE if the slot is taken. */
+int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
+                     struct av_reason *why);
+/* Drops every peer and socket without a word. No QP may be connected. */
+void av_endpoint_close_transport(struct av_endpoint *endpoint);
+void av_endpoint_close(struct av_endpoint *endpoint);
+
+/* Returns the QP's number. The endpoint must have one left. */
+uint32_t av_endpoint_add_qp(struct av_endpoint *endpoint, struct av_qp *qp);
+void av_endpoint_remove_qp(struct av_endpoint *endpoint, uint32_t number);
+
+static inline struct av_qp *av_endpoint_qp(const struct av_endpoint *endpoint, uint32_t number)
+{
+    const uint32_t index = number - endpoint->first_qp_number;
+    return index < endpoint->qp_numbers ? endpoint->qps[index] : NULL;
+}
+
+/* Finds or makes the peer. NULL if there is no memory. */
+struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location);
+
+static inline bool av_endpoint_has_output(const struct av_endpoint *endpoint)
+{
+    return !av_list_is_empty(&endpoint->peers_with_output);
+}
+
+/* Sends a bounded amount, so there may be output left. */
+void av_endpoint_transmit(struct av_endpoint *endpoint);
+/* Receives, runs timers and transmits, all bounded. Returns whether anything arrived. */
+bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now);
+void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner);
+/* av_peer_settle for every peer. */
+bool av_endpoint_settle(struct av_endpoint *endpoint);
+
+#endif

@@ -1,0 +1,169 @@
+#include "core/inbound.h"
+
+#include "core/numbers.h"
+#include "core/peer.h"
+#include "core/qp.h"
+
+void av_inbound_forget(struct av_inbound *inbound, const struct av_qp *qp)
+{
+    if (inbound->qp == qp) {
+        inbound->qp = NULL;
+        inbound->assembly = NULL;
+    }
+}
+
+/* Answers a request that no connected QP owns. If the path is full the answer is dropped, and the
+ * requester's query asks for it again. */
+static void refuse(struct av_peer *peer, const struct av_qp *qp)
+{
+    const struct av_piece *request = &peer->inbound.piece;
+    const uint64_t burst =
+        (uint64_t)request->destination << 32 | (uint64_t)request->source << 8 | request->attempt;
+    if (burst == peer->inbound.last_refused && request->kind != AV_PIECE_QUERY)
+        return;
+    const bool may_yet_connect = qp && (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT);
+    const struct av_piece refusal = {
+        .kind = AV_PIECE_NAK,
+        .flags = AV_PIECE_FIRST | AV_PIECE_LAST,
+        .attempt = request->attempt,
+        .detail = may_yet_connect ? AV_NAK_NOT_READY : AV_NAK_GONE,
+        .destination = request->source,
+        .source = request->destination,
+    };
+    if (av_peer_queue(peer, &refusal, NULL))
+        peer->inbound.last_refused = burst;
+}
+
+static void abort_piece(struct av_inbound *inbound, enum av_abort_cause cause)
+{
+    if (!inbound->assembly)
+        return;
+    inbound->assembly->is_open = false;
+    inbound->assembly = NULL;
+    if (av_piece_is_request(&inbound->piece))
+        av_responder_abort(inbound->qp, cause);
+    else
+        av_completer_abort(inbound->qp, cause);
+}
+
+static void advance(struct av_inbound *inbound, uint32_t length)
+{
+    inbound->payload_left -= length;
+    if (inbound->payload_left > 0 || !inbound->assembly)
+        return;
+    if (inbound->piece.flags & AV_PIECE_LAST) {
+        if (!av_assembly_finish(inbound->assembly))
+            abort_piece(inbound, AV_ABORT_NO_ACCESS);
+        else if (av_piece_is_request(&inbound->piece))
+            av_responder_finish(inbound->qp, &inbound->piece);
+        else
+            av_completer_finish(inbound->qp);
+    }
+    inbound->assembly = NULL;
+}
+
+static bool begin_piece(struct av_peer *peer, const uint8_t *header)
+{
+    struct av_inbound *inbound = &peer->inbound;
+    const struct av_piece *piece = &inbound->piece;
+    if (!av_piece_decode(header, &inbound->piece))
+        return false;
+    struct av_qp *qp = av_endpoint_qp(peer->endpoint, piece->destination);
+    inbound->payload_left = piece->length;
+    inbound->qp = qp;
+
+    /* A connected QP hears only its peer. */
+    if (!qp || qp->peer != peer || qp->attr.dest_qp_num != piece->source) {
+        inbound->qp = NULL;
+        if (av_piece_is_request(piece))
+            refuse(peer, qp);
+    } else if (av_piece_is_request(piece)) {
+        inbound->assembly = av_responder_begin(qp, piece);
+    } else {
+        inbound->assembly = av_completer_begin(qp, piece);
+    }
+    advance(inbound, 0);
+    return true;
+}
+
+/* Returns the bytes used, or 0 if they are no header. */
+static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t length)
+{
+    struct av_inbound *inbound = &peer->inbound;
+    if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
+        const uint32_t needed = av_piece_header_length(bytes);
+        if (needed <= length)
+            return needed > 0 && begin_piece(peer, bytes) ? needed : 0;
+    }
+
+    const bool has_base = inbound->header_fill >= AV_PIECE_BASE_BYTES;
+    const uint32_t goal = has_base ? av_piece_header_length(inbound->header) : AV_PIECE_BASE_BYTES;
+    const uint32_t used = (uint32_t)AV_MIN(length, goal - inbound->header_fill);
+    memcpy(&inbound->header[inbound->header_fill], bytes, used);
+    inbound->header_fill += used;
+    if (inbound->header_fill < AV_PIECE_BASE_BYTES)
+        return used;
+    const uint32_t needed = av_piece_header_length(inbound->header);
+    if (inbound->header_fill < needed)
+        return used;
+    inbound->header_fill = 0;
+    return needed > 0 && begin_piece(peer, inbound->header) ? used : 0;
+}
+
+static uint32_t next_offset(const struct av_inbound *inbound)
+{
+    return inbound->piece.offset + inbound->piece.length - inbound->payload_left;
+}
+
+static size_t take_payload(struct av_inbound *inbound, const uint8_t *bytes, size_t length)
+{
+    const uint32_t used = (uint32_t)AV_MIN(length, inbound->payload_left);
+    if (inbound->assembly &&
+        !av_assembly_store(inbound->assembly, next_offset(inbound), bytes, used))
+        abort_piece(inbound, AV_ABORT_NO_ACCESS);
+    advance(inbound, used);
+    return used;
+}
+
+bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length)
+{
+    av_peer_heard(peer);
+    while (length > 0) {
+        const size_t used = peer->inbound.payload_left > 0
+                                ? take_payload(&peer->inbound, bytes, length)
+                                : take_header(peer, bytes, length);
+        if (used == 0)
+            return false;
+        bytes += used;
+        length -= used;
+    }
+    return true;
+}
+
+unsigned av_peer_landing(struct av_peer *peer, struct iovec spans[AV_MAX_LANDING_SPANS])
+{
+    struct av_inbound *inbound = &peer->inbound;
+    if (!inbound->assembly)
+        return 0;
+    return av_assembly_spans(inbound->assembly, next_offset(inbound), inbound->payload_left, spans);
+}
+
+void av_peer_landed(struct av_peer *peer, size_t length)
+{
+    av_peer_heard(peer);
+    advance(&peer->inbound, (uint32_t)length);
+}
+
+void av_peer_landing_faulted(struct av_peer *peer)
+{
+    abort_piece(&peer->inbound, AV_ABORT_NO_ACCESS);
+}
+
+bool av_peer_omit(struct av_peer *peer, size_t length)
+{
+    if (length > peer->inbound.payload_left)
+        return false;
+    abort_piece(&peer->inbound, AV_ABORT_REVOKED);
+    advance(&peer->inbound, (uint32_t)length);
+    return true;
+}

@@ -1,0 +1,88 @@
+/* An endpoint with its lock, its clock, and its send and receive daemons. A QP that has its own
+ * daemons is alone in a lane; QPs that share daemons share one.
+ *
+ * Whoever holds the lock does the work: the thread that posts or polls if it can, else a daemon. */
+#ifndef AV_CORE_LANE_H
+#define AV_CORE_LANE_H
+
+#include "core/endpoint.h"
+#include "core/process.h"
+
+#include <stdatomic.h>
+
+/* How often the send daemon looks whether the program has stopped polling, and how late a timer
+ * may be when nobody polls. */
+#define AV_TICK AV_MILLISECOND
+
+/* Who notices arrivals. While the program keeps polling, the receive daemon stays off the sockets
+ * and nothing wakes it. */
+struct av_watch {
+    _Atomic bool by_caller;
+    _Atomic uint32_t polls;
+    _Atomic bool last_poll_was_empty;
+    uint32_t polls_at_last_arrival;
+    uint32_t streak;        /* arrivals in a row that found the program polling */
+    uint32_t streak_needed; /* doubles whenever the program leaves work lying */
+    av_time stranded_at;
+};
+
+struct av_lane {
+    pthread_mutex_t lock;
+    _Atomic uint32_t callers_waiting;
+    struct av_watch watch;
+    _Atomic uint32_t vain_polls;
+
+    /* Posts that follow each other closely. */
+    av_time last_post_ended;
+    uint32_t burst_length;
+    uint64_t deferred_bytes;
+
+    _Atomic bool has_daemons;
+    bool is_stopping;
+    bool was_busy;           /* since the send daemon last looked */
+    av_time sender_wakes_at; /* 0: it is awake, or has been rung */
+    _Atomic uint32_t sender_bell;
+    _Atomic uint32_t receiver_bell;
+    int interrupt_fd; /* gets the receive daemon off the sockets */
+    pthread_t sender, receiver;
+
+    /* Under the process lock. */
+    struct av_list in_process;
+    struct av_fork_hook fork_hook;
+    uint32_t slot;
+    uint32_t qp_count;
+    bool is_shared;
+
+    struct av_endpoint endpoint;
+};
+
+/* For the program's threads. Between these two, the endpoint's time is right. */
+void av_lane_enter(struct av_lane *lane);
+/* Sends what is ready, and leaves the rest with the daemons. */
+void av_lane_leave(struct av_lane *lane);
+/* The same after posting `bytes`, which may wait for the next post so that they share a frame. */
+void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes);
+/* For work that needs no time and sends nothing. */
+void av_lane_lock(struct av_lane *lane);
+void av_lane_unlock(struct av_lane *lane);
+
+/* The program polled a CQ, which holds `*completions`, and found it empty. Returns true now and
+ * then while such polls stay fruitless. */
+bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions);
+/* The program armed a CQ, and so is about to stop polling. */
+void av_lane_expect_sleep(struct av_lane *lane);
+
+/* Works, with the lock held and now and then dropped, until the peer has all that it is owed, or
+ * until `deadline`. With no peer given, every peer. */
+void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline);
+
+/* daemons.c. Starting and stopping need the process lock; the others, the lane's. */
+int av_daemons_start(struct av_lane *lane);
+void av_daemons_stop(struct av_lane *lane);
+/* Wakes the send daemon, and returns true, if nobody else would see to the output or a timer. */
+bool av_daemons_cover(struct av_lane *lane);
+/* An arrival found the program polling, or did not. */
+void av_daemons_note_arrival(struct av_lane *lane, bool found_polling);
+void av_daemons_take_over(struct av_lane *lane);
+
+#endif

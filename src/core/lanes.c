@@ -1,0 +1,190 @@
+#include "core/lanes.h"
+
+#include "core/numbers.h"
+#include "core/qp.h"
+#include "core/slot.h"
+#include "core/system.h"
+
+#include <stdlib.h>
+
+/* Opening a lane can take tens of milliseconds, so a few are kept for the next QP. */
+enum {
+    IDLE_LANES_KEPT = 2
+};
+
+static struct av_list lanes = {&lanes, &lanes};
+
+static struct av_lane *lane_of(struct av_list *node)
+{
+    return AV_CONTAINER(node, struct av_lane, in_process);
+}
+
+/* The child has no daemons, and must not keep the parent's ports and connections alive. */
+static void orphan_in_child(struct av_fork_hook *hook)
+{
+    struct av_lane *lane = AV_CONTAINER(hook, struct av_lane, fork_hook);
+    struct av_endpoint *endpoint = &lane->endpoint;
+    if (!endpoint->transport)
+        return;
+    for (uint32_t i = 0; i < endpoint->qp_numbers; i++)
+        if (endpoint->qps[i])
+            av_qp_orphan(endpoint->qps[i]);
+    av_endpoint_close_transport(endpoint);
+    av_close(&lane->interrupt_fd);
+    lane->has_daemons = false;
+    lane->watch.by_caller = false;
+    lane->callers_waiting = 0;
+    lane->sender_wakes_at = 0;
+}
+
+/* Binding a slot's port claims it. The search goes on from the last claim, since a process that
+ * has many lanes has filled the slots before it. */
+static int claim_slot(struct av_lane *lane, const struct av_node *node, struct av_reason *why)
+{
+    const uint32_t first = lane->is_shared ? 0 : AV_SHARED_SLOTS;
+    const uint32_t count = lane->is_shared ? AV_SHARED_SLOTS : AV_PRIVATE_SLOTS;
+    uint32_t start = 0;
+    AV_LIST_EACH (other, &lanes)
+        if (lane_of(other)->is_shared == lane->is_shared)
+            start = lane_of(other)->slot - first + 1;
+    for (uint32_t tried = 0; tried < count; tried++) {
+        lane->slot = first + (start + tried) % count;
+        const int error = av_endpoint_open(&lane->endpoint, node, lane->slot, why);
+        if (error != -EADDRINUSE)
+            return error;
+    }
+    return av_fail(why, EADDRINUSE, "all %u ports from %u are taken on this host; see --port-base",
+                   count, node->settings.port_base + first);
+}
+
+static int open_lane(const struct av_node *node, bool is_shared, struct av_lane **opened,
+                     struct av_reason *why)
+{
+    struct av_lane *lane = calloc(1, sizeof *lane);
+    if (!lane)
+        return av_fail(why, ENOMEM, "out of memory");
+    lane->is_shared = is_shared;
+    const int error = claim_slot(lane, node, why);
+    if (error) {
+        free(lane);
+        return error;
+    }
+    pthread_mutex_init(&lane->lock, NULL);
+    lane->interrupt_fd = -1;
+    lane->fork_hook = (struct av_fork_hook){.lock = &lane->lock, .in_child = orphan_in_child};
+    av_fork_hook_add(&lane->fork_hook);
+    av_list_init(&lane->in_process);
+    av_list_append(&lanes, &lane->in_process);
+    *opened = lane;
+    return 0;
+}
+
+static void close_lane(struct av_lane *lane)
+{
+    av_daemons_stop(lane);
+    av_lane_lock(lane);
+    av_lane_linger(lane, NULL, av_clock() + AV_LINGER);
+    av_lane_unlock(lane);
+    av_endpoint_close(&lane->endpoint);
+    av_fork_hook_remove(&lane->fork_hook);
+    av_list_remove(&lane->in_process);
+    pthread_mutex_destroy(&lane->lock);
+    free(lane);
+}
+
+static bool has_room(const struct av_lane *lane)
+{
+    return lane->endpoint.transport && lane->qp_count < (lane->is_shared ? AV_SHARED_SLOT_QPS : 1);
+}
+
+static int find_or_open(const struct av_node *node, bool is_shared, struct av_lane **found,
+                        struct av_reason *why)
+{
+    AV_LIST_EACH (other, &lanes) {
+        if (lane_of(other)->is_shared == is_shared && has_room(lane_of(other))) {
+            *found = lane_of(other);
+            return 0;
+        }
+    }
+    return open_lane(node, is_shared, found, why);
+}
+
+static bool has_cores_for_another_pair(void)
+{
+    cpu_set_t allowed;
+    const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : sysconf(_SC_NPROCESSORS_ONLN);
+    long daemons = 2;
+    AV_LIST_EACH (other, &lanes) {
+        const struct av_lane *lane = lane_of(other);
+        if (!lane->is_shared && lane->qp_count > 0 && lane->endpoint.transport)
+            daemons += 2;
+    }
+    return daemons <= cores;
+}
+
+int av_lanes_assign(const struct av_node *node, struct av_lane **assigned, struct av_reason *why)
+{
+    const enum av_progress_mode mode = node->settings.progress;
+    const bool is_own =
+        mode == AV_PROGRESS_PER_QP || (mode == AV_PROGRESS_AUTO && has_cores_for_another_pair());
+    int error = find_or_open(node, !is_own, assigned, why);
+    if (error && is_own && mode == AV_PROGRESS_AUTO)
+        error = find_or_open(node, true, assigned, why);
+    if (!error)
+        (*assigned)->qp_count++;
+    return error;
+}
+
+void av_lanes_release(struct av_lane *lane)
+{
+    if (--lane->qp_count > 0)
+        return;
+    unsigned idle = 0;
+    AV_LIST_EACH (other, &lanes)
+        idle += lane_of(other)->qp_count == 0;
+    if (idle > IDLE_LANES_KEPT || !lane->endpoint.transport ||
+        lane->endpoint.node->settings.progress == AV_PROGRESS_PER_QP)
+        close_lane(lane);
+}
+
+void av_lanes_close_idle(void)
+{
+    av_process_lock();
+    AV_LIST_EACH (node, &lanes)
+        if (lane_of(node)->qp_count == 0)
+            close_lane(lane_of(node));
+    av_process_unlock();
+}
+
+void av_lanes_revoke(const void *owner)
+{
+    AV_LIST_EACH (node, &lanes) {
+        struct av_lane *lane = lane_of(node);
+        av_lane_enter(lane);
+        if (owner)
+            av_endpoint_revoke(&lane->endpoint, owner);
+        av_daemons_cover(lane);
+        av_lane_unlock(lane);
+    }
+}
+
+/* A program may exit right after its last completion, while its peer still waits for the ACK. The
+ * first round sends on every lane; the second waits. */
+__attribute__((destructor)) static void linger_at_exit(void)
+{
+    const av_time deadline = av_clock() + AV_LINGER;
+    if (!av_process_lock_before(deadline))
+        return;
+    for (unsigned round = 0; round < 2; round++) {
+        AV_LIST_EACH (node, &lanes) {
+            struct av_lane *lane = lane_of(node);
+            if (av_mutex_lock_before(&lane->lock, deadline)) {
+                av_lane_linger(lane, NULL, round == 0 ? 0 : deadline);
+                av_lane_unlock(lane);
+            }
+        }
+    }
+    av_process_unlock();
+}

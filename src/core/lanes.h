@@ -1,0 +1,18 @@
+/* The process's lanes: which one a QP gets, and what becomes of them at fork and exit. */
+#ifndef AV_CORE_LANES_H
+#define AV_CORE_LANES_H
+
+#include "core/lane.h"
+
+/* The longest that destroying, closing or exiting waits for a peer to confirm our last words. */
+#define AV_LINGER AV_SECOND
+
+/* These three need the process lock. */
+int av_lanes_assign(const struct av_node *node, struct av_lane **assigned, struct av_reason *why);
+void av_lanes_release(struct av_lane *lane);
+/* Waits for all work in hand, and revokes the payloads of `owner` unless it is NULL. */
+void av_lanes_revoke(const void *owner);
+
+void av_lanes_close_idle(void);
+
+#endif

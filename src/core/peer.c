@@ -1,0 +1,234 @@
+#include "core/peer.h"
+
+#include "core/numbers.h"
+#include "core/qp.h"
+
+#include <stdlib.h>
+
+/* Longer than the peer lingers, so that its last questions are answered. */
+#define STRANGER_LIFE (3 * AV_SECOND)
+
+enum {
+    BYTES_PER_TURN = 256 * 1024
+};
+
+static void release_acks_when_due(struct av_timer *timer, av_time now)
+{
+    struct av_peer *peer = AV_CONTAINER(timer, struct av_peer, ack_timer);
+    if (av_list_is_empty(&peer->qps_holding_acks))
+        return;
+    if (now < peer->acks_due) {
+        av_timer_arm(&peer->endpoint->timers, timer, peer->acks_due);
+        return;
+    }
+    AV_LIST_EACH (node, &peer->qps_holding_acks)
+        av_responder_held_in_vain(AV_CONTAINER(node, struct av_qp, in_holding));
+    av_peer_release_acks(peer);
+}
+
+static void drop_when_idle(struct av_timer *timer, av_time now)
+{
+    struct av_peer *peer = AV_CONTAINER(timer, struct av_peer, idle_timer);
+    if (now - peer->heard_at >= STRANGER_LIFE)
+        av_peer_destroy(peer);
+    else
+        av_timer_arm(&peer->endpoint->timers, timer, peer->heard_at + STRANGER_LIFE);
+}
+
+static void become_stranger(struct av_peer *peer)
+{
+    struct av_endpoint *endpoint = peer->endpoint;
+    endpoint->strangers++;
+    av_timer_arm(&endpoint->timers, &peer->idle_timer, endpoint->now + STRANGER_LIFE);
+}
+
+static void cease_to_be_stranger(struct av_peer *peer)
+{
+    peer->endpoint->strangers--;
+    av_timer_cancel(&peer->endpoint->timers, &peer->idle_timer);
+}
+
+struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    struct av_peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return NULL;
+    peer->endpoint = endpoint;
+    peer->backend = endpoint->node->backend;
+    peer->path = peer->backend->open_path(endpoint->transport, peer, location);
+    if (!peer->path) {
+        free(peer);
+        return NULL;
+    }
+    av_list_init(&peer->in_endpoint);
+    av_list_init(&peer->in_bucket);
+    av_list_init(&peer->in_output);
+    av_list_init(&peer->qps);
+    av_list_init(&peer->qps_with_output);
+    av_list_init(&peer->qps_holding_acks);
+    av_timer_init(&peer->ack_timer, release_acks_when_due);
+    av_timer_init(&peer->idle_timer, drop_when_idle);
+    become_stranger(peer);
+    return peer;
+}
+
+void av_peer_destroy(struct av_peer *peer)
+{
+    cease_to_be_stranger(peer);
+    av_timer_cancel(&peer->endpoint->timers, &peer->ack_timer);
+    av_list_remove(&peer->in_endpoint);
+    av_list_remove(&peer->in_bucket);
+    av_list_remove(&peer->in_output);
+    peer->backend->close_path(peer->path);
+    free(peer);
+}
+
+void av_peer_connect(struct av_peer *peer, struct av_qp *qp)
+{
+    if (av_list_is_empty(&peer->qps))
+        cease_to_be_stranger(peer);
+    av_list_append(&peer->qps, &qp->in_peer);
+    qp->peer = peer;
+}
+
+void av_peer_disconnect(struct av_qp *qp)
+{
+    struct av_peer *peer = qp->peer;
+    av_inbound_forget(&peer->inbound, qp);
+    av_list_remove(&qp->in_peer);
+    av_list_remove(&qp->in_output);
+    av_list_remove(&qp->in_holding);
+    qp->peer = NULL;
+    if (av_list_is_empty(&peer->qps))
+        become_stranger(peer);
+}
+
+void av_peer_wants_flush(struct av_peer *peer)
+{
+    av_list_append(&peer->endpoint->peers_with_output, &peer->in_output);
+}
+
+void av_peer_schedule(struct av_qp *qp)
+{
+    av_list_append(&qp->peer->qps_with_output, &qp->in_output);
+    av_peer_wants_flush(qp->peer);
+}
+
+void av_peer_hold_ack(struct av_qp *qp, av_time due)
+{
+    struct av_peer *peer = qp->peer;
+    if (av_list_is_empty(&peer->qps_holding_acks) || due < peer->acks_due)
+        peer->acks_due = due;
+    av_list_append(&peer->qps_holding_acks, &qp->in_holding);
+    av_timer_arm(&peer->endpoint->timers, &peer->ack_timer, due);
+}
+
+void av_peer_release_acks(struct av_peer *peer)
+{
+    AV_LIST_EACH (node, &peer->qps_holding_acks) {
+        av_list_remove(node);
+        av_peer_schedule(AV_CONTAINER(node, struct av_qp, in_holding));
+    }
+}
+
+struct av_fragmenting av_peer_fragmenting(const struct av_peer *peer)
+{
+    const uint32_t chosen = peer->endpoint->node->settings.fragment_bytes;
+    return (struct av_fragmenting){
+        .fragment_bytes = chosen ? AV_MIN(chosen, peer->path->largest_fragment_bytes)
+                                 : peer->path->best_fragment_bytes,
+        .reverse = peer->backend->reverse_fragments,
+    };
+}
+
+bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
+                   const struct av_payload *payload)
+{
+    static const struct av_payload nothing;
+    uint8_t header[AV_PIECE_MAX_HEADER_BYTES];
+    const uint32_t header_length = av_piece_encode(piece, header);
+    av_peer_wants_flush(peer);
+    if (!peer->backend->queue(peer->path, header, header_length, payload ? payload : &nothing))
+        return false;
+    peer->queued_bytes += header_length + piece->length;
+    return true;
+}
+
+/* A piece from each role in rotation, so that a long message holds up nobody. A QP that finds the
+ * path full keeps its place; the others are still asked, since a short piece may fit. */
+static bool take_turns(struct av_peer *peer)
+{
+    enum {
+        REFUSALS_PER_TURN = 8
+    };
+    struct av_list *queue = &peer->qps_with_output;
+    struct av_list *node = queue->next;
+    unsigned refusals = 0;
+    while (node != queue && refusals < REFUSALS_PER_TURN) {
+        if (peer->queued_bytes >= BYTES_PER_TURN)
+            return true;
+        struct av_qp *qp = AV_CONTAINER(node, struct av_qp, in_output);
+        const enum av_emit answer = av_responder_emit(qp);
+        const enum av_emit request = av_requester_emit(qp);
+        if (answer == AV_EMIT_FULL || request == AV_EMIT_FULL) {
+            refusals++;
+            node = node->next;
+            continue;
+        }
+        struct av_list *previous = node->previous;
+        av_list_remove(node);
+        if (answer == AV_EMIT_MORE || request == AV_EMIT_MORE)
+            av_list_append(queue, node);
+        node = previous->next;
+    }
+    return false;
+}
+
+size_t av_peer_transmit(struct av_peer *peer)
+{
+    av_peer_release_acks(peer);
+    const bool has_more = take_turns(peer);
+    const size_t queued = peer->queued_bytes;
+    peer->queued_bytes = 0;
+    av_list_remove(&peer->in_output);
+    peer->backend->flush(peer->path, peer->endpoint->now);
+    if (has_more)
+        av_peer_wants_flush(peer);
+    return queued;
+}
+
+void av_peer_has_room(struct av_peer *peer)
+{
+    if (!av_list_is_empty(&peer->qps_with_output))
+        av_peer_wants_flush(peer);
+}
+
+void av_peer_heard(struct av_peer *peer)
+{
+    peer->heard_at = peer->endpoint->now;
+}
+
+void av_peer_broke(struct av_peer *peer, enum av_break cause)
+{
+    peer->inbound = (struct av_inbound){0};
+    AV_LIST_EACH (node, &peer->qps) {
+        struct av_qp *qp = AV_CONTAINER(node, struct av_qp, in_peer);
+        av_responder_start_over(qp);
+        av_completer_path_broke(qp, cause);
+    }
+    av_peer_has_room(peer);
+}
+
+void av_peer_payload_faulted(const struct av_payload_tag *tag)
+{
+    tag->sender->faulted(tag->sender, tag->serial);
+}
+
+bool av_peer_settle(struct av_peer *peer)
+{
+    av_peer_release_acks(peer);
+    if (av_list_is_linked(&peer->in_output))
+        av_peer_transmit(peer);
+    return peer->backend->settle(peer->path, peer->endpoint->now) &&
+           !av_list_is_linked(&peer->in_output);
+}

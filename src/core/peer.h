@@ -1,0 +1,55 @@
+/* Another endpoint: the one place that knows where it is, and the turns that QPs take on its path.
+ */
+#ifndef AV_CORE_PEER_H
+#define AV_CORE_PEER_H
+
+#include "core/endpoint.h"
+#include "core/fragment.h"
+#include "core/inbound.h"
+
+/* A role of a QP, as the owner of payloads on their way. */
+struct av_sender {
+    void (*faulted)(struct av_sender *sender, uint32_t serial);
+};
+
+struct av_peer {
+    struct av_endpoint *endpoint;
+    const struct av_backend *backend;
+    struct av_path *path;
+    struct av_list in_endpoint, in_bucket, in_output;
+
+    struct av_list qps;
+    struct av_list qps_with_output;
+    struct av_list qps_holding_acks;
+    av_time acks_due;
+    struct av_timer ack_timer;
+    struct av_timer idle_timer;
+    av_time heard_at;
+    size_t queued_bytes; /* in this turn */
+
+    struct av_inbound inbound;
+};
+
+struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_location *location);
+void av_peer_destroy(struct av_peer *peer);
+
+void av_peer_connect(struct av_peer *peer, struct av_qp *qp);
+void av_peer_disconnect(struct av_qp *qp);
+
+/* The QP has something to send, and gets a turn at the next transmit. */
+void av_peer_schedule(struct av_qp *qp);
+/* The QP's acknowledgement leaves with whatever goes to this peer next, or at `due`. */
+void av_peer_hold_ack(struct av_qp *qp, av_time due);
+void av_peer_release_acks(struct av_peer *peer);
+
+struct av_fragmenting av_peer_fragmenting(const struct av_peer *peer);
+/* False if the path is full; the caller is asked again when it has room. */
+bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
+                   const struct av_payload *payload);
+/* One turn: queues what QPs have, and flushes. Returns the bytes queued. */
+size_t av_peer_transmit(struct av_peer *peer);
+
+/* Hurries out all that the peer is owed. Returns true once it has that. */
+bool av_peer_settle(struct av_peer *peer);
+
+#endif

@@ -1,0 +1,102 @@
+/* The core's wire format. A peer's stream is a row of pieces, each a header and its payload: a
+ * whole small message, a fragment of a long one, or an answer. See docs/wire.md. */
+#ifndef AV_CORE_PIECE_H
+#define AV_CORE_PIECE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum av_piece_kind {
+    AV_PIECE_SEND = 1,
+    AV_PIECE_WRITE,
+    AV_PIECE_READ,
+    AV_PIECE_COMPARE_SWAP,
+    AV_PIECE_FETCH_ADD,
+    AV_PIECE_QUERY, /* "I have sent all before this PSN: answer me" */
+    AV_PIECE_ACK,   /* confirms all before its PSN, as every answer does */
+    AV_PIECE_NAK,
+    AV_PIECE_READ_DATA,
+    AV_PIECE_ATOMIC_RESULT,
+    AV_PIECE_KINDS,
+};
+
+enum av_piece_flag {
+    AV_PIECE_FIRST = 0x01, /* in the order of travel */
+    AV_PIECE_LAST = 0x02,
+    AV_PIECE_IMMEDIATE = 0x04,
+    AV_PIECE_SOLICITED = 0x08,
+    AV_PIECE_AWAITED = 0x10, /* the program waits for this request's completion */
+    AV_PIECE_RESENT = 0x20,
+    AV_PIECE_EXTENT = 0x40,     /* `offset` and `total` are on the wire */
+    AV_PIECE_OPEN_ENDED = 0x80, /* the message ends where its last piece does; `total` is unused */
+};
+
+enum av_syndrome {
+    AV_NAK_RNR = 0x20, /* plus the timer's code */
+    AV_NAK_RNR_TIMER_MASK = 0x1f,
+    AV_NAK_SEQUENCE = 0x60,
+    AV_NAK_INVALID_REQUEST,
+    AV_NAK_REMOTE_ACCESS,
+    AV_NAK_REMOTE_OPERATION,
+    /* Where hardware would say nothing. */
+    AV_NAK_NOT_READY = 0x80,
+    AV_NAK_GONE,
+    AV_NAK_INCOMPLETE, /* some of the payload was revoked */
+};
+
+enum {
+    AV_PIECE_BASE_BYTES = 16,
+    AV_PIECE_MAX_HEADER_BYTES = 56,
+    AV_PSN_MASK = 0xffffff,
+    AV_PSN_WINDOW = 1 << 23,
+};
+
+struct av_piece {
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t attempt; /* counts the requester's fresh starts; answers repeat it */
+    uint8_t detail;  /* a request's path MTU as `enum ibv_mtu`, or a NAK's syndrome */
+    uint32_t destination;
+    uint32_t source;
+    uint32_t psn;
+    uint32_t length; /* of this piece's payload */
+    uint32_t offset;
+    uint32_t total;
+    uint32_t rkey;
+    __be32 immediate;
+    uint64_t remote_address;
+    uint64_t operand; /* to compare or add, or an atomic's result */
+    uint64_t swap;
+};
+
+static inline bool av_piece_is_request(const struct av_piece *piece)
+{
+    return piece->kind < AV_PIECE_ACK;
+}
+
+/* How far `psn` is past `from`, around the 24-bit circle. */
+static inline uint32_t av_psn_distance(uint32_t from, uint32_t psn)
+{
+    return (psn - from) & AV_PSN_MASK;
+}
+
+static inline uint32_t av_mtu_bytes(uint8_t mtu)
+{
+    return UINT32_C(128) << mtu;
+}
+
+/* As in InfiniBand, a message uses one PSN for each packet of the path MTU. */
+static inline uint32_t av_psn_count(uint32_t length, uint8_t mtu)
+{
+    return length == 0 ? 1 : ((length - 1) >> (7 + mtu)) + 1;
+}
+
+/* Returns the header's length. */
+uint32_t av_piece_encode(const struct av_piece *piece, uint8_t header[AV_PIECE_MAX_HEADER_BYTES]);
+/* From the first AV_PIECE_BASE_BYTES; 0 if they start no header. */
+uint32_t av_piece_header_length(const uint8_t *header);
+/* False if the fields contradict each other. */
+bool av_piece_decode(const uint8_t *header, struct av_piece *piece);
+
+#endif

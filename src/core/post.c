@@ -1,0 +1,138 @@
+/* The one validator of work requests. As on hardware, what can't be queued is refused here, and a
+ * bad key or length becomes an error completion. */
+#include "core/dma.h"
+#include "core/qp.h"
+
+struct operation {
+    uint8_t kind;
+    uint8_t wc_opcode;
+    uint8_t piece_flags;
+};
+
+static const struct operation operations[] = {
+    [IBV_WR_RDMA_WRITE] = {AV_PIECE_WRITE, IBV_WC_RDMA_WRITE, 0},
+    [IBV_WR_RDMA_WRITE_WITH_IMM] = {AV_PIECE_WRITE, IBV_WC_RDMA_WRITE, AV_PIECE_IMMEDIATE},
+    [IBV_WR_SEND] = {AV_PIECE_SEND, IBV_WC_SEND, 0},
+    [IBV_WR_SEND_WITH_IMM] = {AV_PIECE_SEND, IBV_WC_SEND, AV_PIECE_IMMEDIATE},
+    [IBV_WR_RDMA_READ] = {AV_PIECE_READ, IBV_WC_RDMA_READ, 0},
+    [IBV_WR_ATOMIC_CMP_AND_SWP] = {AV_PIECE_COMPARE_SWAP, IBV_WC_COMP_SWAP, 0},
+    [IBV_WR_ATOMIC_FETCH_AND_ADD] = {AV_PIECE_FETCH_ADD, IBV_WC_FETCH_ADD, 0},
+};
+
+static bool is_valid_list(const struct ibv_sge *sges, int count, uint32_t most)
+{
+    return count == 0 || (count > 0 && (uint32_t)count <= most && sges);
+}
+
+static uint64_t total_length(const struct ibv_sge *sges, int count)
+{
+    uint64_t total = 0;
+    for (int i = 0; i < count; i++)
+        total += sges[i].length;
+    return total;
+}
+
+static void copy_list(struct ibv_sge *to, const struct ibv_sge *from, int count)
+{
+    for (int i = 0; i < count; i++)
+        to[i] = from[i];
+}
+
+static void copy_inline(uint8_t *to, const struct ibv_sge *from, int count)
+{
+    for (int i = 0; i < count; to += from[i++].length)
+        av_dma_copy(to, (const uint8_t *)(uintptr_t)from[i].addr, from[i].length);
+}
+
+static int check_send(struct av_qp *qp, const struct ibv_send_wr *wr)
+{
+    if (qp->state < IBV_QPS_RTS || (unsigned)wr->opcode >= sizeof operations / sizeof operations[0])
+        return -EINVAL;
+    if (!is_valid_list(wr->sg_list, wr->num_sge, qp->attr.cap.max_send_sge))
+        return -EINVAL;
+    if ((wr->send_flags & IBV_SEND_INLINE) &&
+        (operations[wr->opcode].kind >= AV_PIECE_READ ||
+         total_length(wr->sg_list, wr->num_sge) > qp->attr.cap.max_inline_data))
+        return -EINVAL;
+    return av_work_queue_is_full(&qp->sends) ? -ENOMEM : 0;
+}
+
+/* Reads only the fields that the opcode uses: the others may hold anything. */
+static void describe(const struct av_qp *qp, const struct ibv_send_wr *wr,
+                     struct av_send_request *request)
+{
+    const struct operation *operation = &operations[wr->opcode];
+    const bool is_signalled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
+    uint64_t length = total_length(wr->sg_list, wr->num_sge);
+    bool fits = length <= AV_MAX_MESSAGE_BYTES;
+    *request = (struct av_send_request){
+        .wr_id = wr->wr_id,
+        .kind = operation->kind,
+        .piece_flags = (uint8_t)(operation->piece_flags | (is_signalled ? AV_PIECE_AWAITED : 0) |
+                                 (wr->send_flags & IBV_SEND_SOLICITED ? AV_PIECE_SOLICITED : 0)),
+        .wc_opcode = operation->wc_opcode,
+        .is_fenced = wr->send_flags & IBV_SEND_FENCE,
+        .is_inline = wr->send_flags & IBV_SEND_INLINE,
+    };
+    if (operation->piece_flags & AV_PIECE_IMMEDIATE)
+        request->immediate = wr->imm_data;
+    if (operation->kind > AV_PIECE_READ) {
+        request->remote_address = wr->wr.atomic.remote_addr;
+        request->rkey = wr->wr.atomic.rkey;
+        request->operand = wr->wr.atomic.compare_add;
+        request->swap = operation->kind == AV_PIECE_COMPARE_SWAP ? wr->wr.atomic.swap : 0;
+        fits = length >= sizeof(uint64_t);
+        length = sizeof(uint64_t);
+    } else if (operation->kind != AV_PIECE_SEND) {
+        request->remote_address = wr->wr.rdma.remote_addr;
+        request->rkey = wr->wr.rdma.rkey;
+    }
+    request->length = fits ? (uint32_t)length : 0;
+    request->status = fits ? IBV_WC_SUCCESS : IBV_WC_LOC_LEN_ERR;
+    if (request->is_inline)
+        copy_inline((uint8_t *)request->sges, wr->sg_list, wr->num_sge);
+    else
+        copy_list(request->sges, wr->sg_list, wr->num_sge);
+}
+
+int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr)
+{
+    const int error = check_send(qp, wr);
+    if (error)
+        return error;
+    const bool was_idle = av_work_queue_is_idle(&qp->sends);
+    struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
+    describe(qp, wr, request);
+    if (qp->state == IBV_QPS_ERR) {
+        av_qp_fail(qp);
+        return 0;
+    }
+    request->psn = qp->requester.next_psn;
+    qp->requester.next_psn += av_psn_count(request->length, (uint8_t)qp->attr.path_mtu);
+    request->end_psn = qp->requester.next_psn;
+
+    if (qp->state == IBV_QPS_SQD)
+        return 0;
+    av_responder_note_reply(qp);
+    if (was_idle)
+        av_requester_start(qp);
+    else
+        av_peer_schedule(qp);
+    return 0;
+}
+
+int av_qp_post_receive(struct av_qp *qp, const struct ibv_recv_wr *wr)
+{
+    if (qp->state == IBV_QPS_RESET ||
+        !is_valid_list(wr->sg_list, wr->num_sge, qp->attr.cap.max_recv_sge))
+        return -EINVAL;
+    if (av_work_queue_is_full(&qp->receives))
+        return -ENOMEM;
+    struct av_receive_request *request = av_work_queue_at(&qp->receives, qp->receives.posted++);
+    request->wr_id = wr->wr_id;
+    request->capacity = total_length(wr->sg_list, wr->num_sge);
+    copy_list(request->sges, wr->sg_list, wr->num_sge);
+    if (qp->state == IBV_QPS_ERR)
+        av_qp_fail(qp);
+    return 0;
+}

@@ -1,0 +1,116 @@
+#include "core/process.h"
+
+#include "core/system.h"
+
+#include <signal.h>
+
+static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
+static int holders_cancel_state;
+static struct av_list fork_hooks = {&fork_hooks, &fork_hooks};
+
+static void take_lock(void)
+{
+    const int cancel_state = av_forbid_cancel();
+    pthread_mutex_lock(&process_lock);
+    holders_cancel_state = cancel_state;
+}
+
+void av_process_unlock(void)
+{
+    const int cancel_state = holders_cancel_state;
+    pthread_mutex_unlock(&process_lock);
+    av_allow_cancel(cancel_state);
+}
+
+static void each_hook_lock(int (*act)(pthread_mutex_t *))
+{
+    AV_LIST_EACH (node, &fork_hooks) {
+        struct av_fork_hook *hook = AV_CONTAINER(node, struct av_fork_hook, in_process);
+        if (hook->lock)
+            act(hook->lock);
+    }
+}
+
+static void before_fork(void)
+{
+    take_lock();
+    each_hook_lock(pthread_mutex_lock);
+}
+
+static void in_parent(void)
+{
+    each_hook_lock(pthread_mutex_unlock);
+    av_process_unlock();
+}
+
+static void in_child(void)
+{
+    each_hook_lock(pthread_mutex_unlock);
+    AV_LIST_EACH (node, &fork_hooks) {
+        struct av_fork_hook *hook = AV_CONTAINER(node, struct av_fork_hook, in_process);
+        hook->in_child(hook);
+    }
+    av_process_unlock();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+void av_process_lock(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    take_lock();
+}
+
+bool av_mutex_lock_before(pthread_mutex_t *mutex, av_time deadline)
+{
+    while (pthread_mutex_trylock(mutex) != 0) {
+        if (av_clock() >= deadline)
+            return false;
+        av_nap();
+    }
+    return true;
+}
+
+bool av_process_lock_before(av_time deadline)
+{
+    if (!av_mutex_lock_before(&process_lock, deadline))
+        return false;
+    holders_cancel_state = av_forbid_cancel();
+    return true;
+}
+
+void av_fork_hook_add(struct av_fork_hook *hook)
+{
+    av_list_init(&hook->in_process);
+    av_list_append(&fork_hooks, &hook->in_process);
+}
+
+void av_fork_hook_remove(struct av_fork_hook *hook)
+{
+    av_list_remove(&hook->in_process);
+}
+
+void av_nap(void)
+{
+    const struct timespec length = av_timespec(20 * AV_MICROSECOND);
+    const int cancel_state = av_forbid_cancel();
+    nanosleep(&length, NULL);
+    av_allow_cancel(cancel_state);
+}
+
+int av_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int error = pthread_create(thread, NULL, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        pthread_setname_np(*thread, name);
+    return -error;
+}

@@ -1,0 +1,83 @@
+/* A reliable connected queue pair. Past its creation, all of it is under its lane's lock. */
+#ifndef AV_CORE_QP_H
+#define AV_CORE_QP_H
+
+#include "core/cq.h"
+#include "core/requester.h"
+#include "core/responder.h"
+
+enum av_qp_event {
+    AV_QP_FATAL,
+    AV_QP_REQUEST_ERROR,
+    AV_QP_ACCESS_ERROR,
+    AV_QP_ESTABLISHED,
+    AV_QP_DRAINED,
+    AV_QP_EVENTS,
+};
+
+struct av_qp {
+    struct ibv_qp verbs;
+    struct av_lane *lane;
+    struct av_endpoint *endpoint;
+    struct av_pd *pd;
+    uint32_t number;
+    enum ibv_qp_state state;
+    bool signals_all;
+    bool reports_drain;
+    struct ibv_qp_attr attr; /* as last set; `cap` as granted */
+
+    struct av_peer *peer; /* from RTR on, if its address made sense */
+    struct av_list in_peer, in_output, in_holding;
+    struct av_work_queue sends, receives;
+    struct av_requester requester;
+
+    struct av_list in_context;
+    struct av_event events[AV_QP_EVENTS];
+    struct av_timer overflow_timer;
+    struct av_responder responder;
+};
+
+static inline struct av_qp *av_qp_of(struct ibv_qp *qp)
+{
+    return AV_CONTAINER(qp, struct av_qp, verbs);
+}
+
+static inline struct av_send_request *av_qp_send_at(const struct av_qp *qp, uint32_t index)
+{
+    return av_work_queue_at(&qp->sends, index);
+}
+
+/* qp_life.c: a QP in a lane. These take the locks that they need. */
+int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct av_qp **created);
+int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask);
+void av_qp_destroy(struct av_qp *qp);
+
+/* qp.c: a QP in an endpoint. */
+int av_qp_allocate(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct av_qp **allocated);
+void av_qp_free(struct av_qp *qp);
+void av_qp_enter(struct av_qp *qp, struct av_endpoint *endpoint);
+void av_qp_leave(struct av_qp *qp);
+void av_qp_reset(struct av_qp *qp);
+/* Goes to the error state and flushes both queues. What the responder owes is still sent. */
+void av_qp_fail(struct av_qp *qp);
+/* The same with no completions, for a QP that is being destroyed. */
+void av_qp_abandon_requests(struct av_qp *qp);
+/* Loses its peer and its open requests, which are the parent's, in the child of a fork. */
+void av_qp_orphan(struct av_qp *qp);
+/* The program gets its buffers back: none of the requests' memory is touched again. */
+void av_qp_revoke_requests(struct av_qp *qp);
+void av_qp_complete_send(struct av_qp *qp, enum ibv_wc_status status);
+/* Fills in what the QP knows. */
+void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion);
+void av_qp_raise(struct av_qp *qp, enum av_qp_event event);
+void av_qp_report_drained(struct av_qp *qp);
+
+/* qp_state.c. A refused change changes nothing. */
+int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask);
+void av_qp_query(const struct av_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init);
+
+/* post.c: one request each, left for the next transmit. */
+int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr);
+int av_qp_post_receive(struct av_qp *qp, const struct ibv_recv_wr *wr);
+
+#endif

@@ -1,0 +1,103 @@
+/* A QP's ties to its context, its CQs and its lane. */
+#include "core/lanes.h"
+#include "core/qp.h"
+
+static int attach_cqs(struct av_qp *qp)
+{
+    int error = av_cq_attach(qp->sends.cq, qp->lane);
+    if (error)
+        return error;
+    error = av_cq_attach(qp->receives.cq, qp->lane);
+    if (error)
+        av_cq_detach(qp->sends.cq, qp->lane);
+    return error;
+}
+
+static int install(struct av_qp *qp, struct av_context *context)
+{
+    if (context->qp_count >= AV_MAX_QP)
+        return -ENOMEM;
+    struct av_reason why;
+    int error = av_lanes_assign(context->node, &qp->lane, &why);
+    if (error) {
+        av_warn("can't create a QP: %s", why.text);
+        return error;
+    }
+    error = attach_cqs(qp);
+    if (error) {
+        av_lanes_release(qp->lane);
+        return error;
+    }
+    av_lane_lock(qp->lane);
+    av_qp_enter(qp, &qp->lane->endpoint);
+    av_lane_unlock(qp->lane);
+    qp->pd->users++;
+    context->qp_count++;
+    av_list_append(&context->qps, &qp->in_context);
+    return 0;
+}
+
+int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct av_qp **created)
+{
+    struct av_qp *qp;
+    int error = av_qp_allocate(pd, init, &qp);
+    if (error)
+        return error;
+    av_process_lock();
+    error = install(qp, av_context_of(pd->verbs.context));
+    av_process_unlock();
+    if (error)
+        av_qp_free(qp);
+    else
+        *created = qp;
+    return error;
+}
+
+int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
+{
+    /* A QP that came through a fork has no sockets, and stays in the error state. */
+    if (!qp->endpoint->transport)
+        return -EIO;
+    int error = 0;
+    if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR) {
+        av_process_lock();
+        error = av_daemons_start(qp->lane);
+        av_process_unlock();
+    }
+    if (error) {
+        av_warn("can't start the daemons of QP %#x: %s", qp->number, strerror(-error));
+        return error;
+    }
+    av_lane_enter(qp->lane);
+    error = av_qp_modify(qp, attr, mask);
+    if (!error && (mask & IBV_QP_STATE))
+        qp->verbs.state = attr->qp_state;
+    av_lane_leave(qp->lane);
+    return error;
+}
+
+void av_qp_destroy(struct av_qp *qp)
+{
+    struct av_context *context = av_context_of(qp->verbs.context);
+    av_lane_enter(qp->lane);
+    /* While other QPs talk to the peer, its path may never fall quiet; the last one waits. */
+    if (qp->peer && qp->in_peer.next == qp->in_peer.previous) {
+        av_endpoint_transmit(qp->endpoint);
+        av_qp_abandon_requests(qp);
+        av_lane_linger(qp->lane, qp->peer, qp->endpoint->now + AV_LINGER);
+    }
+    av_qp_leave(qp);
+    av_lane_leave(qp->lane);
+
+    for (unsigned i = 0; i < AV_QP_EVENTS; i++)
+        av_event_retire(&context->async_events, &qp->events[i], !context->closing);
+    av_process_lock();
+    av_cq_detach(qp->sends.cq, qp->lane);
+    av_cq_detach(qp->receives.cq, qp->lane);
+    av_lanes_release(qp->lane);
+    qp->pd->users--;
+    context->qp_count--;
+    av_list_remove(&qp->in_context);
+    av_process_unlock();
+    av_qp_free(qp);
+}

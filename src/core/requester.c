@@ -1,0 +1,171 @@
+#include "core/requester.h"
+
+#include "core/numbers.h"
+#include "core/qp.h"
+
+static void mark_unreadable(struct av_sender *sender, uint32_t index)
+{
+    struct av_qp *qp = AV_CONTAINER(sender, struct av_qp, requester.sender);
+    if (index - qp->sends.completed < qp->sends.posted - qp->sends.completed)
+        av_qp_send_at(qp, index)->status = IBV_WC_LOC_PROT_ERR;
+}
+
+void av_requester_init(struct av_qp *qp)
+{
+    qp->requester = (struct av_requester){.sender.faulted = mark_unreadable};
+    av_completer_init(qp);
+}
+
+void av_requester_start(struct av_qp *qp)
+{
+    if (!qp->peer) {
+        av_completer_fail(qp, IBV_WC_RETRY_EXC_ERR);
+        return;
+    }
+    av_completer_start_waiting(qp);
+    av_peer_schedule(qp);
+}
+
+void av_requester_rewind(struct av_qp *qp)
+{
+    struct av_requester *requester = &qp->requester;
+    requester->sending = qp->sends.completed;
+    requester->sent_bytes = 0;
+    requester->open_reads = 0;
+    requester->attempt++;
+    requester->is_cautious = true;
+    requester->owes_query = false;
+    requester->read_data.is_open = false;
+    av_peer_schedule(qp);
+}
+
+static struct av_piece piece_for(const struct av_qp *qp, uint8_t kind, uint32_t psn)
+{
+    return (struct av_piece){
+        .kind = kind,
+        .attempt = qp->requester.attempt,
+        .detail = (uint8_t)qp->attr.path_mtu,
+        .destination = qp->attr.dest_qp_num,
+        .source = qp->number,
+        .psn = psn,
+    };
+}
+
+static bool queue_query(struct av_qp *qp)
+{
+    const struct av_requester *requester = &qp->requester;
+    const bool all_sent = requester->sending == qp->sends.posted;
+    struct av_piece query =
+        piece_for(qp, AV_PIECE_QUERY,
+                  all_sent ? requester->next_psn : av_qp_send_at(qp, requester->sending)->psn);
+    query.flags = AV_PIECE_FIRST | AV_PIECE_LAST | (requester->attempt ? AV_PIECE_RESENT : 0);
+    return av_peer_queue(qp->peer, &query, NULL);
+}
+
+static bool may_start(const struct av_qp *qp, const struct av_send_request *request)
+{
+    const struct av_requester *requester = &qp->requester;
+    if (qp->state == IBV_QPS_SQD && requester->sending == requester->started)
+        return false;
+    if (requester->sending == qp->sends.completed)
+        return true;
+    if (requester->is_cautious || (request->is_fenced && requester->open_reads > 0))
+        return false;
+    if (av_request_is_read_or_atomic(request) &&
+        requester->open_reads >= AV_MAX(qp->attr.max_rd_atomic, 1U))
+        return false;
+    return request->end_psn - av_qp_send_at(qp, qp->sends.completed)->psn <= AV_PSN_WINDOW;
+}
+
+static bool has_local_access(const struct av_qp *qp, const struct av_send_request *request)
+{
+    const unsigned access = av_request_is_read_or_atomic(request) ? IBV_ACCESS_LOCAL_WRITE : 0;
+    return request->is_inline ||
+           av_scatter_is_valid(qp->pd, request->sges, request->length, access);
+}
+
+static bool cut_payload(struct av_qp *qp, struct av_send_request *request, struct av_piece *piece,
+                        struct av_payload *payload)
+{
+    const struct av_fragmenting how = av_peer_fragmenting(qp->peer);
+    av_fragment_next(&how, request->is_inline ? NULL : request->sges, qp->requester.sent_bytes,
+                     piece);
+    struct av_span span = {.bytes = (uint8_t *)request->sges};
+    if (request->is_inline)
+        span.bytes += piece->offset;
+    else if (piece->length > 0 &&
+             !av_scatter_span(qp->pd, request->sges, piece->offset, piece->length, 0, &span))
+        return false;
+    *payload = (struct av_payload){
+        .bytes = span.bytes,
+        .length = piece->length,
+        .tag = {&qp->requester.sender, span.region, qp->requester.sending},
+    };
+    return true;
+}
+
+/* False on a local error, which is left in the request. */
+static bool next_piece(struct av_qp *qp, struct av_send_request *request, struct av_piece *piece,
+                       struct av_payload *payload)
+{
+    const struct av_requester *requester = &qp->requester;
+    if (request->status != IBV_WC_SUCCESS)
+        return false;
+    *piece = piece_for(qp, request->kind, request->psn);
+    piece->flags = request->piece_flags;
+    if (requester->sending != requester->started)
+        piece->flags |= AV_PIECE_RESENT;
+    if (requester->is_cautious)
+        piece->flags |= AV_PIECE_AWAITED;
+    piece->total = request->length;
+    piece->remote_address = request->remote_address;
+    piece->rkey = request->rkey;
+    piece->immediate = request->immediate;
+    piece->operand = request->operand;
+    piece->swap = request->swap;
+
+    bool valid = requester->sent_bytes > 0 || has_local_access(qp, request);
+    if (av_request_is_read_or_atomic(request))
+        piece->flags |= AV_PIECE_FIRST | AV_PIECE_LAST | AV_PIECE_EXTENT;
+    else if (valid)
+        valid = cut_payload(qp, request, piece, payload);
+    if (!valid)
+        request->status = IBV_WC_LOC_PROT_ERR;
+    return valid;
+}
+
+enum av_emit av_requester_emit(struct av_qp *qp)
+{
+    struct av_requester *requester = &qp->requester;
+    if (requester->owes_query) {
+        if (!queue_query(qp))
+            return AV_EMIT_FULL;
+        requester->owes_query = false;
+    }
+    if (requester->sending == qp->sends.posted || requester->paused_until)
+        return AV_EMIT_DONE;
+    struct av_send_request *request = av_qp_send_at(qp, requester->sending);
+    if (requester->sent_bytes == 0 && !may_start(qp, request))
+        return AV_EMIT_DONE;
+
+    struct av_piece piece;
+    struct av_payload payload = {0};
+    if (!next_piece(qp, request, &piece, &payload)) {
+        /* Completions are in order, so the error waits for the requests before it. */
+        if (requester->sending == qp->sends.completed)
+            av_completer_fail(qp, (enum ibv_wc_status)request->status);
+        return AV_EMIT_DONE;
+    }
+    if (!av_peer_queue(qp->peer, &piece, &payload))
+        return AV_EMIT_FULL;
+
+    if (requester->sending == requester->started)
+        requester->started++;
+    requester->sent_bytes += piece.length;
+    if (piece.flags & AV_PIECE_LAST) {
+        requester->open_reads += av_request_is_read_or_atomic(request);
+        requester->sending++;
+        requester->sent_bytes = 0;
+    }
+    return requester->sending == qp->sends.posted ? AV_EMIT_DONE : AV_EMIT_MORE;
+}

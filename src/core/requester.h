@@ -1,0 +1,68 @@
+/* The two roles of a QP's send side. The requester turns work requests into pieces. The completer
+ * takes the answers, and decides when to send again and when to give up. */
+#ifndef AV_CORE_REQUESTER_H
+#define AV_CORE_REQUESTER_H
+
+#include "core/peer.h"
+#include "core/work_queue.h"
+
+enum av_emit {
+    AV_EMIT_DONE,
+    AV_EMIT_MORE,
+    AV_EMIT_FULL,
+};
+
+enum av_refusal {
+    AV_NOT_REFUSED,
+    AV_REFUSED_FOR_NOW,
+    AV_REFUSED_FOR_GOOD,
+};
+
+/* In the send queue: completed <= sending <= posted, and completed <= started <= posted. */
+struct av_requester {
+    struct av_sender sender;
+    uint32_t sending; /* the request that the next piece comes from */
+    uint32_t sent_bytes;
+    uint32_t started; /* the first request of which nothing was ever sent */
+    uint32_t next_psn;
+    uint32_t open_reads; /* atomics too */
+    uint8_t attempt;
+    bool is_cautious; /* one request at a time, until one gets through */
+    bool owes_query;
+
+    struct av_timer timer;
+    av_time progress_at;
+    av_time queried_at;
+    av_time paused_until; /* 0 if not paused */
+    av_time backoff;
+    enum av_refusal refusal;
+    uint8_t rnr_retries;
+    bool was_answered;
+    struct av_assembly read_data;
+};
+
+static inline bool av_request_is_read_or_atomic(const struct av_send_request *request)
+{
+    return request->kind >= AV_PIECE_READ;
+}
+
+void av_requester_init(struct av_qp *qp);
+/* There are requests to send, after a time with none. */
+void av_requester_start(struct av_qp *qp);
+/* Queues at most one piece. */
+enum av_emit av_requester_emit(struct av_qp *qp);
+/* Sends again from the oldest open request. Answers to what was sent before are ignored. */
+void av_requester_rewind(struct av_qp *qp);
+
+void av_completer_init(struct av_qp *qp);
+/* The QP has begun to wait for its peer. */
+void av_completer_start_waiting(struct av_qp *qp);
+/* Returns where the piece's payload goes, or NULL. */
+struct av_assembly *av_completer_begin(struct av_qp *qp, const struct av_piece *answer);
+void av_completer_finish(struct av_qp *qp);
+void av_completer_abort(struct av_qp *qp, enum av_abort_cause cause);
+void av_completer_path_broke(struct av_qp *qp, enum av_break cause);
+/* Completes the oldest request with `status`, and fails the QP. */
+void av_completer_fail(struct av_qp *qp, enum ibv_wc_status status);
+
+#endif

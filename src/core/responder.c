@@ -1,0 +1,251 @@
+/* Requests meet their checks in one order: sequence, operation, resources, length, key. The error
+ * classes are those of the InfiniBand specification, section 9.9.3. */
+#include "core/responder.h"
+
+#include "core/dma.h"
+#include "core/numbers.h"
+#include "core/qp.h"
+
+static uint32_t end_psn(const struct av_qp *qp, const struct av_piece *request)
+{
+    return (request->psn + av_psn_count(request->total, (uint8_t)qp->attr.path_mtu)) & AV_PSN_MASK;
+}
+
+static void complete_receive_in_error(struct av_qp *qp, enum ibv_wc_status status)
+{
+    av_qp_complete_receive(qp, &(struct av_completion){.status = (uint8_t)status});
+}
+
+static struct av_assembly *reject(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+    av_responder_owe_nak(qp, psn, syndrome);
+    av_qp_fail(qp);
+    av_qp_raise(qp, syndrome == AV_NAK_REMOTE_ACCESS ? AV_QP_ACCESS_ERROR : AV_QP_REQUEST_ERROR);
+    return NULL;
+}
+
+/* An error that has a receive to complete raises no event. */
+static struct av_assembly *reject_receive(struct av_qp *qp, uint8_t syndrome,
+                                          enum ibv_wc_status status)
+{
+    av_responder_owe_nak(qp, qp->responder.expected_psn, syndrome);
+    av_inbound_forget(&qp->peer->inbound, qp);
+    complete_receive_in_error(qp, status);
+    av_qp_fail(qp);
+    return NULL;
+}
+
+static struct av_assembly *reject_destination(struct av_qp *qp)
+{
+    const struct av_responder *responder = &qp->responder;
+    if (responder->message_kind == AV_PIECE_SEND)
+        return reject_receive(qp, AV_NAK_REMOTE_OPERATION, IBV_WC_LOC_PROT_ERR);
+    if (responder->uses_receive)
+        return reject_receive(qp, AV_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR);
+    return reject(qp, responder->expected_psn, AV_NAK_REMOTE_ACCESS);
+}
+
+static bool is_allowed(const struct av_qp *qp, const struct av_piece *request)
+{
+    static const unsigned right_for[AV_PIECE_KINDS] = {
+        [AV_PIECE_WRITE] = IBV_ACCESS_REMOTE_WRITE,
+        [AV_PIECE_READ] = IBV_ACCESS_REMOTE_READ,
+        [AV_PIECE_COMPARE_SWAP] = IBV_ACCESS_REMOTE_ATOMIC,
+        [AV_PIECE_FETCH_ADD] = IBV_ACCESS_REMOTE_ATOMIC,
+    };
+    if (right_for[request->kind] & ~qp->attr.qp_access_flags)
+        return false;
+    /* Ends that disagree on the path MTU would count PSNs differently. */
+    const uint8_t mtu = (uint8_t)qp->attr.path_mtu;
+    return request->detail == mtu || request->total <= av_mtu_bytes(AV_MIN(request->detail, mtu));
+}
+
+static struct av_assembly *take_message(struct av_qp *qp, const struct av_piece *request)
+{
+    struct av_responder *responder = &qp->responder;
+    struct av_assembly *message = &responder->message;
+    const bool is_first = request->flags & AV_PIECE_FIRST;
+    const bool is_send = request->kind == AV_PIECE_SEND;
+    if (!is_first && (!message->is_open || request->kind != responder->message_kind))
+        return reject(qp, request->psn, AV_NAK_INVALID_REQUEST);
+
+    responder->uses_receive = is_send || (request->flags & AV_PIECE_IMMEDIATE);
+    if (responder->uses_receive && av_work_queue_is_idle(&qp->receives)) {
+        av_responder_owe_nak(qp, request->psn, AV_NAK_RNR | qp->attr.min_rnr_timer);
+        return NULL;
+    }
+    const struct av_receive_request *receive =
+        av_work_queue_at(&qp->receives, qp->receives.completed);
+    if (is_first) {
+        responder->message_kind = request->kind;
+        responder->write_target =
+            (struct ibv_sge){request->remote_address, AV_MAX_MESSAGE_BYTES, request->rkey};
+        av_assembly_open(message, qp->pd, is_send ? receive->sges : &responder->write_target,
+                         is_send ? IBV_ACCESS_LOCAL_WRITE : IBV_ACCESS_REMOTE_WRITE, request);
+    }
+    if (!av_assembly_admit(message, request))
+        return reject(qp, request->psn, AV_NAK_INVALID_REQUEST);
+    if (is_send && message->total > receive->capacity)
+        return reject_receive(qp, AV_NAK_INVALID_REQUEST, IBV_WC_LOC_LEN_ERR);
+    /* An announced message is checked whole, once, before any byte changes. */
+    if ((is_first || (request->flags & AV_PIECE_OPEN_ENDED)) && !av_assembly_has_access(message))
+        return reject_destination(qp);
+    return message;
+}
+
+void av_responder_finish(struct av_qp *qp, const struct av_piece *last)
+{
+    struct av_responder *responder = &qp->responder;
+    responder->expected_psn = end_psn(qp, last);
+    av_responder_owe_ack(qp, responder->expected_psn, last->flags & AV_PIECE_AWAITED);
+    if (!responder->uses_receive)
+        return;
+    struct av_completion completion = {
+        .opcode = last->kind == AV_PIECE_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
+        .byte_len = last->total,
+        .immediate = last->immediate,
+        .has_immediate = last->flags & AV_PIECE_IMMEDIATE,
+        .solicited = last->flags & AV_PIECE_SOLICITED,
+    };
+    av_qp_complete_receive(qp, &completion);
+}
+
+void av_responder_abort(struct av_qp *qp, enum av_abort_cause cause)
+{
+    /* When it tries again, the requester finds out why its payload is gone. */
+    if (cause == AV_ABORT_REVOKED)
+        av_responder_owe_nak(qp, qp->responder.expected_psn, AV_NAK_INCOMPLETE);
+    else
+        reject_destination(qp);
+}
+
+static bool has_room_to_answer(const struct av_qp *qp)
+{
+    const struct av_responder *responder = &qp->responder;
+    return qp->attr.max_dest_rd_atomic > 0 &&
+           responder->answers_queued - responder->answers_sent < AV_MAX_RD_ATOMIC;
+}
+
+/* These two return a NAK's syndrome, or 0. */
+static uint8_t answer_read(struct av_qp *qp, const struct av_piece *request,
+                           struct av_answer *answer)
+{
+    const struct av_responder *responder = &qp->responder;
+    if (responder->has_unreadable && responder->unreadable_psn == request->psn)
+        return AV_NAK_REMOTE_ACCESS;
+    if (request->total > 0 && !av_region_find(qp->pd, request->rkey, request->remote_address,
+                                              request->total, IBV_ACCESS_REMOTE_READ))
+        return AV_NAK_REMOTE_ACCESS;
+    answer->kind = AV_PIECE_READ_DATA;
+    answer->value = request->remote_address;
+    answer->rkey = request->rkey;
+    answer->length = request->total;
+    return 0;
+}
+
+static uint8_t answer_atomic(struct av_qp *qp, const struct av_piece *request, bool is_duplicate,
+                             struct av_answer *answer)
+{
+    struct av_responder *responder = &qp->responder;
+    answer->kind = AV_PIECE_ATOMIC_RESULT;
+    if (is_duplicate) {
+        for (uint32_t age = 1; age <= AV_MIN(responder->atomics_done, AV_MAX_RD_ATOMIC); age++) {
+            const struct av_atomic_record *record =
+                &responder->atomics[(responder->atomics_done - age) % AV_MAX_RD_ATOMIC];
+            answer->value = record->result;
+            if (record->psn == request->psn)
+                return 0;
+        }
+        return AV_NAK_INVALID_REQUEST;
+    }
+
+    if (request->total != sizeof(uint64_t) || request->remote_address % sizeof(uint64_t) != 0)
+        return AV_NAK_INVALID_REQUEST;
+    const struct av_region *region = av_region_find(qp->pd, request->rkey, request->remote_address,
+                                                    sizeof(uint64_t), IBV_ACCESS_REMOTE_ATOMIC);
+    if (!region)
+        return AV_NAK_REMOTE_ACCESS;
+    void *place = av_region_at(region, request->remote_address);
+    if ((uintptr_t)place % sizeof(uint64_t) != 0)
+        return AV_NAK_INVALID_REQUEST;
+    answer->value = request->kind == AV_PIECE_FETCH_ADD
+                        ? av_dma_fetch_add(place, request->operand)
+                        : av_dma_compare_swap(place, request->operand, request->swap);
+    responder->atomics[responder->atomics_done++ % AV_MAX_RD_ATOMIC] =
+        (struct av_atomic_record){.result = answer->value, .psn = request->psn};
+    return 0;
+}
+
+static void take_read_or_atomic(struct av_qp *qp, const struct av_piece *request, bool is_duplicate)
+{
+    struct av_answer answer = {.psn = request->psn};
+    uint8_t syndrome = AV_NAK_INVALID_REQUEST;
+    if (has_room_to_answer(qp))
+        syndrome = request->kind == AV_PIECE_READ
+                       ? answer_read(qp, request, &answer)
+                       : answer_atomic(qp, request, is_duplicate, &answer);
+    if (syndrome) {
+        reject(qp, request->psn, syndrome);
+        return;
+    }
+    if (!is_duplicate)
+        qp->responder.expected_psn = end_psn(qp, request);
+    av_responder_owe_answer(qp, &answer);
+}
+
+/* Our answer to it was lost with the path. A READ is read again; nothing is stored twice. */
+static void take_duplicate(struct av_qp *qp, const struct av_piece *request)
+{
+    if (request->kind >= AV_PIECE_READ)
+        take_read_or_atomic(qp, request, true);
+    else if (request->flags & AV_PIECE_LAST)
+        av_responder_owe_ack(qp, end_psn(qp, request), true);
+}
+
+/* A failed QP still confirms what it took before, if the path lost that answer. */
+static bool is_answerable(const struct av_qp *qp, const struct av_piece *request, bool is_duplicate)
+{
+    return qp->state != IBV_QPS_ERR || (is_duplicate && request->kind <= AV_PIECE_WRITE);
+}
+
+struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *request)
+{
+    struct av_responder *responder = &qp->responder;
+    if (request->attempt != responder->attempt) {
+        av_responder_start_over(qp);
+        responder->attempt = request->attempt;
+    }
+    const bool is_query = request->kind == AV_PIECE_QUERY;
+    if (responder->is_refusing && (!is_query || responder->nak))
+        return NULL;
+
+    const uint32_t behind = av_psn_distance(request->psn, responder->expected_psn);
+    const bool is_duplicate = behind > 0 && behind <= AV_PSN_WINDOW &&
+                              (request->flags & AV_PIECE_RESENT) && responder->is_established;
+    if (!is_answerable(qp, request, is_duplicate)) {
+        av_responder_owe_nak(qp, responder->expected_psn, AV_NAK_GONE);
+        return NULL;
+    }
+    if (responder->is_refusing || (behind > 0 && !is_duplicate)) {
+        av_responder_owe_nak(qp, responder->expected_psn, AV_NAK_SEQUENCE);
+        return NULL;
+    }
+    if (is_query) {
+        av_responder_owe_ack(qp, request->psn, true);
+        return NULL;
+    }
+    if (is_duplicate) {
+        take_duplicate(qp, request);
+        return NULL;
+    }
+
+    if (!responder->is_established && qp->state == IBV_QPS_RTR)
+        av_qp_raise(qp, AV_QP_ESTABLISHED);
+    responder->is_established = true;
+    if (!is_allowed(qp, request))
+        return reject(qp, request->psn, AV_NAK_INVALID_REQUEST);
+    if (request->kind <= AV_PIECE_WRITE)
+        return take_message(qp, request);
+    take_read_or_atomic(qp, request, false);
+    return NULL;
+}

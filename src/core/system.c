@@ -1,0 +1,55 @@
+#include "core/system.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+int av_forbid_cancel(void)
+{
+    int before;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    return before;
+}
+
+void av_allow_cancel(int before)
+{
+    pthread_setcancelstate(before, NULL);
+}
+
+void av_close(int *fd)
+{
+    if (*fd < 0)
+        return;
+    const int before = av_forbid_cancel();
+    close(*fd);
+    av_allow_cancel(before);
+    *fd = -1;
+}
+
+int av_set_option(int fd, int level, int name, int value)
+{
+    return (int)av_system_result(setsockopt(fd, level, name, &value, sizeof value));
+}
+
+/* For sandboxes that forbid getrandom: the kernel's seed for this process, stirred. */
+static uint64_t stirred_seed(void)
+{
+    static _Atomic uint64_t draws;
+    uint64_t seed[2];
+    memcpy(seed, (const void *)getauxval(AT_RANDOM), sizeof seed);
+    uint64_t value = seed[0] + av_clock() + atomic_fetch_add(&draws, UINT64_C(0x9e3779b97f4a7c15));
+    for (int round = 0; round < 4; round++)
+        value = ((value ^ value >> 31) + seed[round % 2]) * UINT64_C(0xd6e8feb86659fd93);
+    return value;
+}
+
+uint64_t av_random(void)
+{
+    uint64_t value = 0;
+    long got;
+    do
+        got = av_system_result(syscall(SYS_getrandom, &value, sizeof value, 0));
+    while (got == -EINTR);
+    return got == sizeof value ? value : stirred_seed();
+}

@@ -1,0 +1,63 @@
+/* System calls for code that holds a lock in the program's own threads. Unlike libc's they are not
+ * cancellation points, just as posting and polling are not on hardware. They return a negative
+ * errno, and never block unless that is their purpose. */
+#ifndef AV_CORE_SYSTEM_H
+#define AV_CORE_SYSTEM_H
+
+#include "core/timer.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static inline long av_system_result(long result)
+{
+    return result < 0 ? -errno : result;
+}
+
+static inline long av_send(int fd, const void *bytes, size_t length)
+{
+    return av_system_result(
+        syscall(SYS_sendto, fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0));
+}
+
+static inline long av_sendmsg(int fd, const struct msghdr *message)
+{
+    return av_system_result(syscall(SYS_sendmsg, fd, message, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+static inline long av_recv(int fd, void *bytes, size_t room)
+{
+    return av_system_result(syscall(SYS_recvfrom, fd, bytes, room, MSG_DONTWAIT, NULL, NULL));
+}
+
+static inline long av_recvmsg(int fd, struct msghdr *message, int flags)
+{
+    return av_system_result(syscall(SYS_recvmsg, fd, message, MSG_DONTWAIT | flags));
+}
+
+static inline av_time av_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
+}
+
+static inline struct timespec av_timespec(av_time time)
+{
+    return (struct timespec){.tv_sec = (time_t)(time / AV_SECOND),
+                             .tv_nsec = (long)(time % AV_SECOND)};
+}
+
+/* For rare work that calls libc: returns what to give av_allow_cancel. */
+int av_forbid_cancel(void);
+void av_allow_cancel(int before);
+
+/* Closes `*fd` unless it is negative, and makes it so. */
+void av_close(int *fd);
+int av_set_option(int fd, int level, int name, int value);
+uint64_t av_random(void);
+
+#endif

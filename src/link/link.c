@@ -1,0 +1,297 @@
+/* A link's sessions and its one timer. */
+#include "link/link.h"
+
+#include "core/greeting.h"
+
+#define FIRST_HELLO_WAIT (500 * AV_MICROSECOND)
+#define LONGEST_WAIT (200 * AV_MILLISECOND)
+/* Then the link starts afresh, and falls quiet unless a QP still wants it. */
+#define LONGEST_SILENCE (10 * AV_SECOND)
+
+enum {
+    HELLO_BODY_BYTES = AV_GREETING_BYTES + 4,
+    /* Room in a fragment's first frame for its header, and an ACK before it. */
+    FRAGMENT_OVERHEAD = 72,
+};
+
+int av_link_hub_open(struct av_link_hub *hub, const struct av_carrier *carrier,
+                     const struct av_transport_config *config, uint32_t frame_bytes,
+                     uint32_t capacity)
+{
+    *hub = (struct av_link_hub){.carrier = carrier, .config = config, .frame_bytes = frame_bytes};
+    return av_intake_open(&hub->intake, frame_bytes - AV_FRAME_HEADER_BYTES, capacity);
+}
+
+void av_link_hub_close(struct av_link_hub *hub)
+{
+    av_intake_close(&hub->intake);
+}
+
+static void offer_new_token(struct av_link *link)
+{
+    do
+        link->offered_token = (uint32_t)link->hub->carrier->random();
+    while (link->offered_token == 0 || link->offered_token == link->own_token);
+}
+
+static void agree_on_frames(struct av_link *link, uint32_t frame_bytes)
+{
+    link->body_bytes = frame_bytes - AV_FRAME_HEADER_BYTES;
+    link->batch_frames = AV_MIN(AV_BATCH_BYTES / frame_bytes, AV_BATCH_FRAMES);
+    link->path.best_fragment_bytes = link->batch_frames * link->body_bytes - FRAGMENT_OVERHEAD;
+    link->path.largest_fragment_bytes = AV_LINK_WINDOW / 2 * link->body_bytes;
+}
+
+static void end_session(struct av_link *link)
+{
+    link->is_established = false;
+    link->wants_session = false;
+    link->must_break = false;
+    link->unanswered = 0;
+    av_link_receiver_reset(link);
+    av_link_sender_reset(&link->sender);
+}
+
+static void break_now(struct av_link *link, enum av_break cause)
+{
+    end_session(link);
+    offer_new_token(link);
+    av_peer_broke(link->path.peer, cause);
+}
+
+void av_link_arm(struct av_link *link, av_time due)
+{
+    av_timer_arm(link->hub->config->timers, &link->timer, due);
+}
+
+void av_link_break_soon(struct av_link *link, enum av_break cause)
+{
+    link->must_break = true;
+    link->break_cause = cause;
+    av_link_arm(link, 0);
+}
+
+void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes)
+{
+    if (frame_bytes < AV_SMALLEST_FRAME_BYTES || frame_bytes >= link->own_frame_bytes)
+        return;
+    link->own_frame_bytes = frame_bytes;
+    av_link_break_soon(link, AV_BREAK_TRANSIENT);
+}
+
+struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags)
+{
+    struct av_frame frame = {.kind = kind, .flags = flags, .session = link->session};
+    av_link_receiver_report(link, &frame);
+    return frame;
+}
+
+/* `bytes` has room for the header, and then holds the body. */
+void av_link_send_control(struct av_link *link, struct av_frame *frame, uint8_t *bytes, av_time now)
+{
+    struct av_batch batch;
+    av_frame_encode(frame, bytes);
+    batch.count = 2;
+    batch.length = batch.segment_bytes = AV_FRAME_HEADER_BYTES + (uint32_t)frame->length;
+    batch.has_payload = false;
+    batch.parts[1] = (struct iovec){bytes, batch.length};
+    (void)link->hub->carrier->send(link, &batch, now);
+}
+
+static void send_hello(struct av_link *link, uint32_t token, uint32_t echo, av_time now)
+{
+    uint8_t bytes[AV_FRAME_HEADER_BYTES + HELLO_BODY_BYTES];
+    struct av_frame hello = {
+        .kind = AV_FRAME_HELLO,
+        .flags = token == link->offered_token ? AV_FRAME_ANSWER : 0,
+        .window = av_intake_window(&link->hub->intake),
+        .length = HELLO_BODY_BYTES,
+        .sequence = token,
+        .ack = echo,
+    };
+    av_greeting_encode(link->hub->config, &bytes[AV_FRAME_HEADER_BYTES]);
+    av_put32(&bytes[AV_FRAME_HEADER_BYTES + AV_GREETING_BYTES], link->own_frame_bytes);
+    link->hello_at = now;
+    av_link_send_control(link, &hello, bytes, now);
+}
+
+static void introduce(struct av_link *link, av_time now)
+{
+    if (link->is_established)
+        send_hello(link, link->own_token, link->peer_token, now);
+    else
+        send_hello(link, link->offered_token, 0, now);
+}
+
+/* Only the echo of a token that we offered starts a session, so a late HELLO can't end one. */
+static void take_hello(struct av_link *link, const struct av_frame *hello, const uint8_t *body,
+                       av_time now)
+{
+    struct av_greeting greeting;
+    if (hello->length < HELLO_BODY_BYTES || hello->sequence == 0 ||
+        !av_greeting_decode(body, &link->path.location.address, &greeting))
+        return;
+    const uint8_t *at = body + AV_GREETING_BYTES;
+    const uint32_t frame_bytes = av_take32(&at);
+    if (frame_bytes < AV_SMALLEST_FRAME_BYTES)
+        return;
+
+    if (hello->ack == link->offered_token) {
+        const bool had_session = link->is_established;
+        end_session(link);
+        link->is_established = true;
+        link->own_token = link->offered_token;
+        link->peer_token = hello->sequence;
+        link->session = link->own_token + link->peer_token;
+        link->sender.peer_window = av_window_frames(hello->window);
+        offer_new_token(link);
+        agree_on_frames(link, AV_MIN(frame_bytes, link->own_frame_bytes));
+        if (had_session)
+            av_peer_broke(link->path.peer, AV_BREAK_TRANSIENT);
+        av_peer_has_room(link->path.peer);
+    }
+    if (!(hello->flags & AV_FRAME_ANSWER))
+        return;
+    if (link->is_established && hello->sequence == link->peer_token)
+        introduce(link, now);
+    else if (hello->ack == 0)
+        send_hello(link, link->offered_token, hello->sequence, now);
+}
+
+static av_time backed_off(av_time first, unsigned unanswered)
+{
+    return AV_MAX(first, AV_MIN(first << AV_MIN(unanswered, 12U), LONGEST_WAIT));
+}
+
+/* When we next ask a silent peer. */
+static av_time asking_time(const struct av_link *link)
+{
+    if (link->wants_session)
+        return link->hello_at + backed_off(FIRST_HELLO_WAIT, link->unanswered);
+    if (!av_link_sender_awaits_ack(&link->sender))
+        return AV_NEVER;
+    return link->sender.quiet_since +
+           backed_off(av_link_sender_probe_wait(&link->sender), link->unanswered);
+}
+
+static void ask_again(struct av_link *link, av_time now)
+{
+    if (link->unanswered++ == 0)
+        link->silent_since = now;
+    link->hub->carrier->unanswered(link, link->unanswered);
+    if (link->must_break)
+        return;
+    if (now - link->silent_since > LONGEST_SILENCE)
+        av_link_break_soon(link, AV_BREAK_TRANSIENT);
+    else if (link->wants_session)
+        introduce(link, now);
+    else
+        av_link_sender_probe(link, now);
+}
+
+static void expire(struct av_timer *timer, av_time now)
+{
+    struct av_link *link = AV_CONTAINER(timer, struct av_link, timer);
+    if (link->must_break) {
+        break_now(link, link->break_cause);
+        return;
+    }
+    av_link_receiver_expire(link, now);
+    av_link_sender_expire(link, now);
+    if (now >= asking_time(link))
+        ask_again(link, now);
+    av_link_arm(link, asking_time(link));
+}
+
+void av_link_open(struct av_link *link, struct av_link_hub *hub, struct av_peer *peer,
+                  const struct av_location *location)
+{
+    link->path.peer = peer;
+    link->path.location = *location;
+    link->hub = hub;
+    link->own_frame_bytes = hub->frame_bytes;
+    av_timer_init(&link->timer, expire);
+    agree_on_frames(link, hub->frame_bytes);
+    offer_new_token(link);
+    end_session(link);
+}
+
+void av_link_close(struct av_link *link)
+{
+    av_link_receiver_reset(link);
+    av_timer_cancel(link->hub->config->timers, &link->timer);
+}
+
+void av_link_flush(struct av_path *path, av_time now)
+{
+    struct av_link *link = av_link_of(path);
+    if (link->is_established) {
+        av_link_sender_flush(link, now);
+        av_link_receiver_flush(link, now);
+    } else if (link->sender.was_full && !link->wants_session) {
+        link->wants_session = true;
+        introduce(link, now);
+    }
+    av_link_arm(link, asking_time(link));
+}
+
+bool av_link_settle(struct av_path *path, av_time now)
+{
+    struct av_link *link = av_link_of(path);
+    if (!link->is_established)
+        return !link->wants_session;
+    link->receiver.owes_status |= link->receiver.unreported > 0;
+    av_link_flush(path, now);
+    return link->sender.oldest == link->sender.end;
+}
+
+bool av_link_take_header(struct av_link *link, const struct av_frame *frame, av_time now)
+{
+    if (!link->is_established || frame->session != link->session) {
+        /* One of us has lost the session, or its last HELLO. */
+        if (now - link->hello_at >= FIRST_HELLO_WAIT)
+            introduce(link, now);
+        return false;
+    }
+    if (link->must_break)
+        return false;
+    av_link_sender_take_report(link, frame, now);
+    return true;
+}
+
+static void take_frame(struct av_link *link, const struct av_frame *frame, const uint8_t *body,
+                       av_time now)
+{
+    if (frame->kind == AV_FRAME_DATA) {
+        av_link_receiver_take_data(link, frame, body, now);
+    } else if (frame->kind == AV_FRAME_STATUS) {
+        av_link_sender_take_status(link, frame, body, now);
+    } else if (frame->kind == AV_FRAME_PROBE) {
+        av_peer_heard(link->path.peer);
+        link->receiver.probe = frame->sequence;
+        av_link_receiver_owe_status(link);
+    }
+}
+
+void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length, av_time now)
+{
+    for (unsigned frames = 1; length >= AV_FRAME_HEADER_BYTES; frames++) {
+        const struct av_frame frame = av_frame_decode(datagram);
+        const uint8_t *body = datagram + AV_FRAME_HEADER_BYTES;
+        length -= AV_FRAME_HEADER_BYTES;
+        if (frame.kind == AV_FRAME_HELLO && frame.length <= length) {
+            take_hello(link, &frame, body, now);
+        } else if (!av_link_take_header(link, &frame, now)) {
+            return;
+        } else if (frame.length > length) {
+            av_link_receiver_note_batch(link, false); /* the start of a train that was cut */
+            return;
+        } else {
+            take_frame(link, &frame, body, now);
+            if (frame.length == length && (frames > 1 || (frame.flags & AV_FRAME_MORE)))
+                av_link_receiver_note_batch(link, !(frame.flags & AV_FRAME_MORE));
+        }
+        datagram = body + frame.length;
+        length -= frame.length;
+    }
+}

@@ -1,0 +1,49 @@
+#include "verbs/data_path.h"
+
+#include "core/lane.h"
+#include "core/qp.h"
+
+int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+    struct av_qp *ours = av_qp_of(qp);
+    uint64_t bytes = 0;
+    int error = 0;
+    av_lane_enter(ours->lane);
+    for (; wr; wr = wr->next) {
+        error = av_qp_post_send(ours, wr);
+        if (error)
+            break;
+        bytes += av_qp_send_at(ours, ours->sends.posted - 1)->length;
+    }
+    av_lane_leave_after_post(ours->lane, bytes);
+    if (error && bad_wr)
+        *bad_wr = wr;
+    return -error;
+}
+
+int av_verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+    struct av_qp *ours = av_qp_of(qp);
+    int error = 0;
+    av_lane_lock(ours->lane);
+    for (; wr; wr = wr->next) {
+        error = av_qp_post_receive(ours, wr);
+        if (error)
+            break;
+    }
+    av_lane_unlock(ours->lane);
+    if (error && bad_wr)
+        *bad_wr = wr;
+    return -error;
+}
+
+int av_verbs_poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wc)
+{
+    return room < 0 ? -EINVAL : (int)av_cq_poll(av_cq_of(cq), (uint32_t)room, wc);
+}
+
+int av_verbs_req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+    av_cq_arm(av_cq_of(cq), solicited_only ? AV_CQ_ARMED_FOR_SOLICITED : AV_CQ_ARMED_FOR_ANY);
+    return 0;
+}

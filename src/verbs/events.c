@@ -1,0 +1,32 @@
+/* Asynchronous events. */
+#include "core/qp.h"
+#include "verbs/refusal.h"
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    struct av_event *ours;
+    const int error = av_event_take(&av_context_of(context)->async_events, &ours);
+    if (error)
+        return av_refuse_with_minus_one(-error);
+    event->event_type = (enum ibv_event_type)ours->kind;
+    if (event->event_type == IBV_EVENT_CQ_ERR)
+        event->element.cq = ours->object;
+    else
+        event->element.qp = ours->object;
+    return 0;
+}
+
+void ibv_ack_async_event(struct ibv_async_event *event)
+{
+    if (event->event_type == IBV_EVENT_CQ_ERR) {
+        struct ibv_cq *cq = event->element.cq;
+        av_event_acknowledge(&av_context_of(cq->context)->async_events, &av_cq_of(cq)->error_event,
+                             1);
+        return;
+    }
+    struct av_qp *qp = av_qp_of(event->element.qp);
+    for (unsigned i = 0; i < AV_QP_EVENTS; i++)
+        if (qp->events[i].kind == (int)event->event_type)
+            av_event_acknowledge(&av_context_of(qp->verbs.context)->async_events, &qp->events[i],
+                                 1);
+}
