@@ -1,0 +1,55 @@
+find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
+
+function(add_abi_test name)
+  add_test(NAME abi.${name} COMMAND ${ARGN})
+  set_tests_properties(abi.${name} PROPERTIES LABELS abi SKIP_RETURN_CODE 77 TIMEOUT 120)
+endfunction()
+
+function(add_abi_program name)
+  add_executable(abi_${name} ${name}_test.c)
+  target_link_libraries(abi_${name} PRIVATE ${ARGN} ${CMOCKA_LIBRARY} Threads::Threads)
+  target_include_directories(abi_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(abi_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# Linked with us alone, as a VAPI program is.
+function(add_linked_test name)
+  add_abi_program(${name} anyverbs ${ARGN})
+  add_abi_test(${name} abi_${name})
+endfunction()
+
+# Linked with the system's libraries alone, as an unmodified program is.
+function(add_preloaded_test name)
+  add_abi_program(${name} ${ARGN} ${IBVERBS_LIBRARY})
+  add_dependencies(abi_${name} anyverbs)
+  add_abi_test(${name} ${CMAKE_CURRENT_SOURCE_DIR}/preload.sh $<TARGET_FILE:anyverbs>
+               $<TARGET_FILE:abi_${name}>)
+endfunction()
+
+add_linked_test(device)
+add_linked_test(query test_support)
+add_linked_test(helpers ${CMAKE_DL_LIBS})
+target_compile_definitions(abi_helpers PRIVATE SYSTEM_IBVERBS="${IBVERBS_LIBRARY}")
+add_preloaded_test(unsupported)
+add_preloaded_test(first_abi ${CMAKE_DL_LIBS})
+
+foreach(vendor mlx5 mlx4 efa mana)
+  find_library(VENDOR_${vendor}_LIBRARY ${vendor})
+  if(VENDOR_${vendor}_LIBRARY)
+    add_preloaded_test(${vendor} ${VENDOR_${vendor}_LIBRARY})
+  endif()
+endforeach()
+
+add_abi_program(mapping)
+target_sources(abi_mapping PRIVATE ${PROJECT_SOURCE_DIR}/src/core/mapping.c)
+target_link_options(abi_mapping PRIVATE -Wl,--wrap=ioctl,--wrap=open,--wrap=read)
+target_compile_options(abi_mapping PRIVATE -U_FORTIFY_SOURCE) # it would rename those calls
+add_abi_test(mapping abi_mapping)
+
+add_abi_test(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh $<TARGET_FILE:anyverbs>
+             ${IBVERBS_LIBRARY})
+foreach(program ibv_devices ibv_devinfo ib_write_bw rping ucx_info fi_info)
+  add_abi_test(stock.${program} ${CMAKE_CURRENT_SOURCE_DIR}/stock.sh $<TARGET_FILE:anyverbs>
+               ${program})
+endforeach()
