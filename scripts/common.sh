@@ -43,7 +43,8 @@ install_packages() {
 
 # configure [CMAKE-OPTION...]
 configure() {
-    cmake -S . -B "$build_dir" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "$@"
+    cmake -S . -B "$build_dir" --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
+        -DCMAKE_TARGET_MESSAGES=OFF "$@"
 }
 
 # build TARGET

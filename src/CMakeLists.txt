@@ -44,3 +44,8 @@ install(TARGETS anyverbs EXPORT anyverbs-targets LIBRARY DESTINATION lib)
 
 add_subdirectory(vapi)
 add_subdirectory(cli)
+
+# All that is installed, without the tests.
+get_directory_property(vapi_targets DIRECTORY vapi BUILDSYSTEM_TARGETS)
+add_custom_target(product)
+add_dependencies(product anyverbs anyverbs_cli ${vapi_targets})

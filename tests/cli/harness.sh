@@ -20,7 +20,7 @@ sanitizers=${4:-}
 anyverbs=$build/bin/anyverbs
 move_data=$build/tests/cli/cli_move_data
 
-unset "${!ANYVERBS_@}" LD_PRELOAD LD_LIBRARY_PATH ASAN_OPTIONS TSAN_OPTIONS
+unset "${!ANYVERBS_@}" LD_PRELOAD LD_LIBRARY_PATH ASAN_OPTIONS TSAN_OPTIONS DEBUGINFOD_URLS
 export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin
 if [[ $TEST_NETWORK == own ]]; then
     ip link set lo up

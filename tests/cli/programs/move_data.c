@@ -1,6 +1,7 @@
 /* A user's verbs program: opens the device, sends between two QPs, and checks every byte.
  * An argument repeats all of it that many times. */
 #include <infiniband/verbs.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,6 +16,11 @@
 enum {
     PORT = 1,
     LARGEST = 300000
+};
+
+enum waiting {
+    SLEEP,
+    POLL
 };
 
 struct side {
@@ -81,15 +87,22 @@ static void connect_qp(struct ibv_qp *qp, uint16_t lid, uint32_t peer)
                               IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
 }
 
-/* Sleeps instead of polling, so that the library's own threads move the bytes. */
-static void await_completion(const struct side *side)
+/* While the caller sleeps, the library's own threads move the bytes. */
+static void await_completion(const struct side *side, enum waiting waiting)
 {
-    struct ibv_cq *cq = NULL;
-    void *context = NULL;
+    if (waiting == SLEEP) {
+        struct ibv_cq *cq = NULL;
+        void *context = NULL;
+        REQUIRE(ibv_get_cq_event(side->channel, &cq, &context) == 0);
+        ibv_ack_cq_events(cq, 1);
+    }
     struct ibv_wc wc;
-    REQUIRE(ibv_get_cq_event(side->channel, &cq, &context) == 0);
-    ibv_ack_cq_events(cq, 1);
-    REQUIRE(ibv_poll_cq(cq, 1, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
+    int found = ibv_poll_cq(side->cq, 1, &wc);
+    while (found == 0 && waiting == POLL) {
+        sched_yield(); /* valgrind runs one thread at a time */
+        found = ibv_poll_cq(side->cq, 1, &wc);
+    }
+    REQUIRE(found == 1 && wc.status == IBV_WC_SUCCESS);
 }
 
 static uint8_t pattern(uint32_t length, uint32_t offset)
@@ -97,7 +110,8 @@ static uint8_t pattern(uint32_t length, uint32_t offset)
     return (uint8_t)((length + offset) % 251);
 }
 
-static void transfer(const struct side *from, const struct side *to, uint32_t length)
+static void transfer(const struct side *from, const struct side *to, uint32_t length,
+                     enum waiting waiting)
 {
     for (uint32_t i = 0; i < length; i++)
         from->bytes[i] = pattern(length, i);
@@ -108,14 +122,15 @@ static void transfer(const struct side *from, const struct side *to, uint32_t le
     struct ibv_recv_wr receive = {.sg_list = &target, .num_sge = 1};
     struct ibv_send_wr *bad_send = NULL;
     struct ibv_recv_wr *bad_receive = NULL;
-    REQUIRE(ibv_req_notify_cq(from->cq, 0) == 0 && ibv_req_notify_cq(to->cq, 0) == 0);
+    if (waiting == SLEEP)
+        REQUIRE(ibv_req_notify_cq(from->cq, 0) == 0 && ibv_req_notify_cq(to->cq, 0) == 0);
     REQUIRE(ibv_post_recv(to->qp, &receive, &bad_receive) == 0);
     REQUIRE(ibv_post_send(from->qp, &send, &bad_send) == 0);
 
-    await_completion(to);
+    await_completion(to, waiting);
     for (uint32_t i = 0; i < length; i++)
         REQUIRE(to->bytes[i] == pattern(length, i));
-    await_completion(from);
+    await_completion(from, waiting);
 }
 
 static void use_device(struct ibv_device *device)
@@ -132,8 +147,8 @@ static void use_device(struct ibv_device *device)
     connect_qp(a.qp, port.lid, b.qp->qp_num);
     connect_qp(b.qp, port.lid, a.qp->qp_num);
     for (uint32_t length = 3; length <= LARGEST; length *= 10) {
-        transfer(&a, &b, length);
-        transfer(&b, &a, length - 1);
+        transfer(&a, &b, length, SLEEP);
+        transfer(&b, &a, length - 1, POLL);
     }
     printf("moved data on %s, LID %u\n", ibv_get_device_name(device), port.lid);
 
