@@ -1,5 +1,7 @@
 #!/bin/bash
 # preload.sh LIBRARY PROGRAM [ARG...]: runs a program on the device, on loopback.
-export LD_PRELOAD=$1 ANYVERBS_INTERFACE=lo
-export ASAN_OPTIONS=verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+
+# If the library was built with a sanitizer, its runtime must come before all else.
+runtime=$(ldd "$1" | awk '$1 ~ /^lib[at]san\./ { print $3 }')
+export LD_PRELOAD=${runtime:+$runtime:}$1 ANYVERBS_INTERFACE=lo
 exec "${@:2}"

@@ -17,8 +17,8 @@ isolate() {
     ip link set lo up
 }
 
-start() { timeout 60 "$preload" "$library" "$program" "$@" 2>&1; }
-run() { status=0; output=$(start "$@") || status=$?; }
+on_device=(timeout 60 "$preload" "$library" "$program")
+run() { status=0; output=$("${on_device[@]}" "$@" 2>&1) || status=$?; }
 succeeds() { run "$@"; ((status == 0)) || fail "$program $* exited with $status"; }
 prints() { grep -Eq -- "$1" <<<"$output" || fail "no line matches: $1"; }
 
@@ -55,12 +55,14 @@ ib_write_bw)
     isolate
     fails_cleanly --rdma_cm 127.0.0.1
     prints 'rdma_|RDMA'
-    start --iters 20 --port 18515 >/dev/null &
+    "${on_device[@]}" --iters 20 --port 18515 >/dev/null &
     server=$!
+    trap 'kill "$server"' EXIT
     await_listener 18515
     succeeds --iters 20 --port 18515 127.0.0.1
     prints 'ibv_wr\* API\s*: OFF'
     prints '^ *65536 +20 '
+    trap - EXIT
     wait "$server" || fail "the server exited with $?"
     ;;
 rping)
@@ -70,7 +72,8 @@ rping)
     ;;
 ucx_info)
     isolate
-    succeeds -d
+    # UCX's patching of mmap crashes under ThreadSanitizer's runtime, with or without us.
+    UCX_MEM_EVENTS=n UCX_MEM_MMAP_HOOK_MODE=none succeeds -d
     prints 'Transport: self'
     ;;
 fi_info)
