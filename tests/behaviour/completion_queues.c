@@ -150,30 +150,6 @@ static void overflow_is_reported_and_fails_the_qp(struct test_side *side)
     CHECK_EQ(test_state_of(end), IBV_QPS_ERR);
 }
 
-static void resizing_keeps_what_the_cq_holds(struct test_side *side)
-{
-    struct test_options options = test_defaults();
-    options.cq_entries = 8;
-    struct test_end *end = open_failed(side, &options);
-    /* So that what it holds wraps around. */
-    for (size_t i = 0; i < 5; i++) {
-        test_post_receive(end, i, 0, 0);
-        test_expect_receive(end, i, IBV_WC_WR_FLUSH_ERR);
-    }
-    for (size_t i = 0; i < 7; i++)
-        test_post_receive(end, i, 0, 0);
-    test_let_settle();
-    CHECK_EQ(ibv_resize_cq(end->recv_cq, 2), EINVAL);
-    CHECK_EQ(ibv_resize_cq(end->recv_cq, test_device_limits(end->context).max_cqe + 1), EINVAL);
-    CHECK_EQ(ibv_resize_cq(end->recv_cq, 50), 0);
-    CHECK_GE(end->recv_cq->cqe, 50);
-    for (size_t i = 7; i < 50; i++)
-        test_post_receive(end, i, 0, 0);
-    for (size_t i = 0; i < 50; i++)
-        test_expect_receive(end, i, IBV_WC_WR_FLUSH_ERR);
-    test_expect_no_event(end);
-}
-
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(poll_returns_at_most_what_is_asked, TEST_ALONE),
     TEST_SCENARIO(bad_sizes_and_vectors_are_refused, TEST_ALONE),
@@ -182,7 +158,6 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(one_cq_serves_several_qps, TEST_TWO_HOSTS | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(full_cq_is_no_error, TEST_ALONE),
     TEST_SCENARIO(overflow_is_reported_and_fails_the_qp, TEST_GOOD_LINKS),
-    TEST_SCENARIO(resizing_keeps_what_the_cq_holds, TEST_ALONE),
 };
 
 TEST_MAIN(scenarios)

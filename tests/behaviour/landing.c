@@ -70,7 +70,7 @@ static void burst_leaves_without_a_further_call(struct test_side *side)
         SLOT = 8
     };
     struct test_end *end = test_connect(side, NULL);
-    test_transfer(end, IBV_WR_SEND, 0, SLOT);
+    test_ping(end);
     if (side->is_requester) {
         test_fill(end->memory.bytes, BURST * SLOT, 1);
         for (size_t i = 0; i < BURST; i++)

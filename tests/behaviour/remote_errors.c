@@ -28,7 +28,7 @@ static enum ibv_wc_status request_in_vain(struct test_end *end, enum ibv_wr_opco
                                           size_t length)
 {
     test_fill(end->memory.bytes, LONG, 1);
-    test_post(end, IBV_WR_RDMA_WRITE, GOOD, 0, 0);
+    test_post(end, opcode == IBV_WR_RDMA_WRITE ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, GOOD, 0, 0);
     test_post_flagged(end, opcode, BAD, 0, length, 0);
     test_post(end, IBV_WR_SEND, BEHIND, 0, WORD);
     test_expect_send(end, GOOD, IBV_WC_SUCCESS);

@@ -5,7 +5,7 @@
 
 enum {
     ENTRIES = 32,
-    SLOT_BYTES = 8 * TEST_KIB
+    SLOT_BYTES = 16 * TEST_KIB
 };
 
 struct list {
@@ -19,6 +19,7 @@ static struct test_end *connect_wide(struct test_side *side)
     options.cap.max_send_sge = ENTRIES;
     options.cap.max_recv_sge = ENTRIES;
     options.cap.max_inline_data = 512;
+    options.memory_bytes = ENTRIES * SLOT_BYTES;
     return test_connect(side, &options);
 }
 
@@ -33,7 +34,7 @@ static struct list make_list(struct test_end *end, size_t length, uint64_t dice,
             list.entries[i] = (struct ibv_sge){.addr = 8, .lkey = 0xbad};
             continue;
         }
-        size_t last = ENTRIES - 1 - with_empty - with_empty;
+        size_t last = with_empty ? ENTRIES - 3 : ENTRIES - 1;
         size_t share = left / (last - i + 1);
         size_t size = i == last ? left : share / 2 + test_random(&dice) % (share + 1);
         CHECK_LE(size, SLOT_BYTES - ENTRIES);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 
 enum {
     HANG_SECONDS = 30,
+    SPIN_NS = 16384,
     NS_PER_SECOND = 1000000000
 };
 
@@ -93,9 +93,12 @@ int64_t test_deadline(void)
 
 void test_keep_waiting(const char *file, int line, const char *text, int64_t deadline)
 {
-    if (test_now_ns() > deadline)
+    int64_t now = test_now_ns();
+    if (now > deadline)
         test_fail(file, line, "gave up waiting while %s", text);
-    sched_yield();
+    /* Spins and naps by turns. On a busy machine sched_yield would cost a time slice each time. */
+    if (now / SPIN_NS % 2)
+        nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
 }
 
 /* SplitMix64. */

@@ -22,7 +22,7 @@ enum {
 /* For calls that return -1 and set errno. Has the call's value. */
 #define CHECK_SYS(call) test_check_system(__FILE__, __LINE__, #call, (call))
 
-/* Repeats its body, yielding between rounds, and fails if that goes on for so long that it must be
+/* Repeats its body, often giving up the CPU, and fails if that goes on for so long that it must be
  * a hang. */
 #define WAIT_WHILE(condition)                             \
     for (int64_t wait_end = test_deadline(); (condition); \

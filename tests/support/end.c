@@ -85,9 +85,10 @@ struct test_end *test_open(struct test_side *side, const struct test_options *op
         CHECK_MADE(end->channel);
     }
     struct ibv_qp_cap cap = end->options.cap;
-    end->options.share_cqs &= sibling != NULL;
-    end->send_cq = end->options.share_cqs ? sibling->send_cq : make_cq(end, cap.max_send_wr);
-    end->recv_cq = end->options.share_cqs ? sibling->recv_cq : make_cq(end, cap.max_recv_wr);
+    bool shares = sibling && end->options.share_cqs;
+    end->options.share_cqs = shares;
+    end->send_cq = shares ? sibling->send_cq : make_cq(end, cap.max_send_wr);
+    end->recv_cq = shares ? sibling->recv_cq : make_cq(end, cap.max_recv_wr);
     struct ibv_qp_init_attr wishes = {
         .qp_context = end,
         .send_cq = end->send_cq,

@@ -61,7 +61,7 @@ static const struct trace *read_recording(struct test_link *link, size_t length)
     static struct trace trace;
     const struct test_frame *frames;
     size_t count = test_link_recording(link, &frames);
-    uint8_t *fates = calloc(length / TRACE_WORD, 1);
+    uint8_t *fates = calloc(length / TRACE_WORD + 1, 1);
     CHECK(fates);
     trace.count = 0;
     for (const struct test_frame *frame = frames; frame < frames + count; frame++) {
