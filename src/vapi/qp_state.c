@@ -8,6 +8,7 @@ enum {
     MAX_24_BITS = 0xFFFFFF,
     MAX_TIMER_CODE = 31,
     MAX_RETRIES = 7,
+    RETRY_FOREVER = 7,
     MAX_SERVICE_LEVEL = 15,
     ALL_REMOTE_RIGHTS = VAPI_EN_REM_WRITE | VAPI_EN_REM_READ | VAPI_EN_REM_ATOMIC_OP,
 
@@ -153,6 +154,18 @@ static VAPI_ret_t check_values(const VAPI_qp_attr_t *attr, VAPI_qp_attr_mask_t m
     return VAPI_OK;
 }
 
+/* NetPIPE allows a late receive 0.06 ms: enough on hardware, but far less than a time slice, and
+ * here the receiver shares its cores with the device. A few short waits can't be stretched without
+ * slowing every retry, so they become unlimited. The timer that counts is the peer's, but programs
+ * give both ends the same. */
+static uint8_t rnr_retries_of(const VAPI_qp_attr_t *attr)
+{
+    bool waits_are_short = attr->min_rnr_timer != IB_RNR_NAK_TIMER_655_36 &&
+                           attr->min_rnr_timer < IB_RNR_NAK_TIMER_10_24;
+
+    return attr->rnr_retry && waits_are_short ? RETRY_FOREVER : attr->rnr_retry;
+}
+
 /* `static_rate` stays out: VAPI's is a delay that depends on the link, not a rate. */
 static struct ibv_qp_attr for_device(const VAPI_qp_attr_t *attr, VAPI_qp_state_t state)
 {
@@ -165,7 +178,7 @@ static struct ibv_qp_attr for_device(const VAPI_qp_attr_t *attr, VAPI_qp_state_t
         .path_mtu = (enum ibv_mtu)attr->path_mtu,
         .timeout = attr->timeout,
         .retry_cnt = attr->retry_count,
-        .rnr_retry = attr->rnr_retry,
+        .rnr_retry = rnr_retries_of(attr),
         .min_rnr_timer = (uint8_t)attr->min_rnr_timer,
         .rq_psn = attr->rq_psn,
         .sq_psn = attr->sq_psn,

@@ -277,6 +277,79 @@ static void rights_of_the_qp_keep_their_meaning(struct test_side *side)
     }
 }
 
+static void send_with_no_receive(struct end *a, struct end *b, uint8_t retries,
+                                 IB_rnr_nak_timer_code_t timer)
+{
+    end_open(a, (struct shape){0});
+    end_open(b, (struct shape){0});
+    pair_introduce(a, b);
+    for (struct end *end = a; end; end = end == a ? b : NULL) {
+        VAPI_qp_attr_t attr = connection_attr(end);
+        attr.timeout = 31;
+        attr.retry_count = 1;
+        attr.rnr_retry = retries;
+        attr.min_rnr_timer = timer;
+        end_connect_with(end, attr);
+    }
+    test_fill(a->bytes, 100, 1);
+    post_send(a, 1, VAPI_SIGNALED, 0, 100);
+}
+
+/* With NetPIPE's values. */
+static void a_few_short_retries_outlast_a_late_receive(struct test_side *side)
+{
+    struct end a;
+    struct end b;
+
+    (void)side;
+    send_with_no_receive(&a, &b, 1, IB_RNR_NAK_TIMER_0_06);
+    test_sleep_ms(50);
+    post_receive(&b, 2, VAPI_SIGNALED, 0, 100);
+    await_send(&a, 1);
+    await_receive(&b, 2);
+    test_verify(b.bytes, 100, 1);
+    CHECK_EQ(end_query(&a).rnr_retry, 1);
+    pair_close(&a, &b);
+}
+
+static void no_retries_or_long_ones_run_out(struct test_side *side)
+{
+    struct end a;
+    struct end b;
+
+    (void)side;
+    send_with_no_receive(&a, &b, 0, IB_RNR_NAK_TIMER_0_06);
+    await_status(&a, a.send_cq, 1, VAPI_RNR_RETRY_EXC_ERR);
+    pair_close(&a, &b);
+    send_with_no_receive(&a, &b, 1, IB_RNR_NAK_TIMER_10_24);
+    await_status(&a, a.send_cq, 1, VAPI_RNR_RETRY_EXC_ERR);
+    pair_close(&a, &b);
+}
+
+static void read_depths_belong_to_the_right_roles(struct test_side *side)
+{
+    struct end a;
+    struct end b;
+
+    (void)side;
+    end_open(&a, (struct shape){0});
+    end_open(&b, (struct shape){0});
+    pair_introduce(&a, &b);
+    VAPI_qp_attr_t attr = connection_attr(&a);
+    attr.qp_ous_rd_atom = 0;
+    end_connect_with(&a, attr);
+    attr = connection_attr(&b);
+    attr.ous_dst_rd_atom = 0;
+    end_connect_with(&b, attr);
+
+    test_fill(b.bytes, 100, 1);
+    VAPI_sr_desc_t request = send_request(&a, VAPI_RDMA_READ, 1, 0, 100);
+    OK(VAPI_post_sr(a.hca, a.qp, &request));
+    await_send(&a, 1);
+    test_verify(a.bytes, 100, 1);
+    pair_close(&a, &b);
+}
+
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(creation_checks_its_request, TEST_ALONE),
     TEST_SCENARIO(inline_room_grows_with_the_scatter_list, TEST_ALONE),
@@ -288,6 +361,9 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(a_qp_that_fails_in_rtr_takes_sends, TEST_ALONE),
     TEST_SCENARIO(a_reset_qp_starts_empty, TEST_ALONE),
     TEST_SCENARIO(rights_of_the_qp_keep_their_meaning, TEST_ALONE),
+    TEST_SCENARIO(a_few_short_retries_outlast_a_late_receive, TEST_ALONE),
+    TEST_SCENARIO(no_retries_or_long_ones_run_out, TEST_ALONE),
+    TEST_SCENARIO(read_depths_belong_to_the_right_roles, TEST_ALONE),
 };
 
 TEST_MAIN(scenarios)
