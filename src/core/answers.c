@@ -125,15 +125,6 @@ static struct av_piece piece_for(const struct av_qp *qp, uint8_t kind, uint32_t 
     };
 }
 
-/* The region went while its data waited here. */
-static void reject_late(struct av_qp *qp, uint32_t psn)
-{
-    av_responder_start_over(qp);
-    av_responder_owe_nak(qp, psn, AV_NAK_REMOTE_ACCESS);
-    av_qp_fail(qp);
-    av_qp_raise(qp, AV_QP_ACCESS_ERROR);
-}
-
 static bool queue_answer(struct av_qp *qp)
 {
     struct av_responder *responder = &qp->responder;
@@ -152,7 +143,9 @@ static bool queue_answer(struct av_qp *qp)
         const struct av_region *region =
             av_region_find(qp->pd, answer->rkey, address, piece.length, IBV_ACCESS_REMOTE_READ);
         if (!region) {
-            reject_late(qp, answer->psn);
+            /* It went while its data waited here. */
+            av_responder_start_over(qp);
+            av_responder_reject(qp, answer->psn, AV_NAK_REMOTE_ACCESS);
             return true;
         }
         payload = (struct av_payload){

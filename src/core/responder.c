@@ -16,11 +16,25 @@ static void complete_receive_in_error(struct av_qp *qp, enum ibv_wc_status statu
     av_qp_complete_receive(qp, &(struct av_completion){.status = (uint8_t)status});
 }
 
-static struct av_assembly *reject(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+static void owe_fatal_nak(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
 {
+    qp->responder.fatal_nak = syndrome;
+    qp->responder.fatal_psn = psn;
     av_responder_owe_nak(qp, psn, syndrome);
+}
+
+void av_responder_reject(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+    owe_fatal_nak(qp, psn, syndrome);
+    if (qp->state == IBV_QPS_ERR)
+        return;
     av_qp_fail(qp);
     av_qp_raise(qp, syndrome == AV_NAK_REMOTE_ACCESS ? AV_QP_ACCESS_ERROR : AV_QP_REQUEST_ERROR);
+}
+
+static struct av_assembly *reject(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+    av_responder_reject(qp, psn, syndrome);
     return NULL;
 }
 
@@ -28,7 +42,7 @@ static struct av_assembly *reject(struct av_qp *qp, uint32_t psn, uint8_t syndro
 static struct av_assembly *reject_receive(struct av_qp *qp, uint8_t syndrome,
                                           enum ibv_wc_status status)
 {
-    av_responder_owe_nak(qp, qp->responder.expected_psn, syndrome);
+    owe_fatal_nak(qp, qp->responder.expected_psn, syndrome);
     av_inbound_forget(&qp->peer->inbound, qp);
     complete_receive_in_error(qp, status);
     av_qp_fail(qp);
@@ -66,7 +80,12 @@ static struct av_assembly *take_message(struct av_qp *qp, const struct av_piece 
     struct av_assembly *message = &responder->message;
     const bool is_first = request->flags & AV_PIECE_FIRST;
     const bool is_send = request->kind == AV_PIECE_SEND;
-    if (!is_first && (!message->is_open || request->kind != responder->message_kind))
+    if (!is_first && !message->is_open) {
+        /* Its start came before we were ready. */
+        av_responder_owe_nak(qp, request->psn, AV_NAK_INCOMPLETE);
+        return NULL;
+    }
+    if (!is_first && request->kind != responder->message_kind)
         return reject(qp, request->psn, AV_NAK_INVALID_REQUEST);
 
     responder->uses_receive = is_send || (request->flags & AV_PIECE_IMMEDIATE);
@@ -202,10 +221,16 @@ static void take_duplicate(struct av_qp *qp, const struct av_piece *request)
         av_responder_owe_ack(qp, end_psn(qp, request), true);
 }
 
-/* A failed QP still confirms what it took before, if the path lost that answer. */
-static bool is_answerable(const struct av_qp *qp, const struct av_piece *request, bool is_duplicate)
+/* Our answers may have been lost or overtaken by a fresh start. So a failed QP still confirms what
+ * it took, and repeats why it failed. Returns the syndrome for any other request. */
+static uint8_t refusal_after_failure(const struct av_responder *responder,
+                                     const struct av_piece *request, bool is_duplicate)
 {
-    return qp->state != IBV_QPS_ERR || (is_duplicate && request->kind <= AV_PIECE_WRITE);
+    if (responder->fatal_nak && request->psn == responder->fatal_psn)
+        return responder->fatal_nak;
+    if (is_duplicate && (responder->fatal_nak || request->kind <= AV_PIECE_WRITE))
+        return 0;
+    return AV_NAK_GONE;
 }
 
 struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *request)
@@ -222,8 +247,10 @@ struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *
     const uint32_t behind = av_psn_distance(request->psn, responder->expected_psn);
     const bool is_duplicate = behind > 0 && behind <= AV_PSN_WINDOW &&
                               (request->flags & AV_PIECE_RESENT) && responder->is_established;
-    if (!is_answerable(qp, request, is_duplicate)) {
-        av_responder_owe_nak(qp, responder->expected_psn, AV_NAK_GONE);
+    const uint8_t refusal =
+        qp->state == IBV_QPS_ERR ? refusal_after_failure(responder, request, is_duplicate) : 0;
+    if (refusal) {
+        av_responder_owe_nak(qp, request->psn, refusal);
         return NULL;
     }
     if (responder->is_refusing || (behind > 0 && !is_duplicate)) {

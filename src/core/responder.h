@@ -40,7 +40,9 @@ struct av_responder {
     uint32_t unacknowledged;
     uint32_t ack_psn;
     uint32_t nak_psn;
-    uint8_t nak; /* 0: none */
+    uint8_t nak;       /* 0: none */
+    uint8_t fatal_nak; /* the one that failed this QP, if any */
+    uint32_t fatal_psn;
 
     /* Whether the program replies soon enough for the ACK to ride along. */
     av_time awaited_at;
@@ -61,6 +63,9 @@ struct av_responder {
 struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *request);
 void av_responder_finish(struct av_qp *qp, const struct av_piece *last);
 void av_responder_abort(struct av_qp *qp, enum av_abort_cause cause);
+
+/* Refuses the request at `psn`, and fails the QP with an event. */
+void av_responder_reject(struct av_qp *qp, uint32_t psn, uint8_t syndrome);
 
 void av_responder_init(struct av_qp *qp);
 /* Forgets the open message and all that is owed: the requester will ask again. */
