@@ -169,18 +169,19 @@ static bool wakes(enum av_cq_arming arming, const struct av_completion *completi
     return arming == AV_CQ_ARMED_FOR_ANY;
 }
 
-bool av_cq_push(struct av_cq *cq, const struct av_completion *completion)
+uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, uint32_t count)
 {
     pthread_mutex_lock(&cq->lock);
-    const uint32_t count = atomic_load_explicit(&cq->count, memory_order_relaxed);
-    const bool overflows_now = !cq->overflowed && count == cq->capacity;
+    const uint32_t waiting = atomic_load_explicit(&cq->count, memory_order_relaxed);
+    const uint32_t stored = cq->overflowed ? 0 : AV_MIN(count, cq->capacity - waiting);
+    const bool overflows_now = !cq->overflowed && stored < count;
+    bool notify = false;
     cq->overflowed |= overflows_now;
-    const bool stored = !cq->overflowed;
-    const bool notify = stored && wakes(cq->arming, completion);
-    if (stored) {
-        cq->entries[(cq->oldest + count) & cq->mask] = *completion;
-        atomic_store_explicit(&cq->count, count + 1, memory_order_relaxed);
+    for (uint32_t i = 0; i < stored; i++) {
+        cq->entries[(cq->oldest + waiting + i) & cq->mask] = completions[i];
+        notify |= wakes(cq->arming, &completions[i]);
     }
+    atomic_store_explicit(&cq->count, waiting + stored, memory_order_relaxed);
     /* Under the lock, so that whoever polls the entry finds its event too. */
     if (notify) {
         cq->arming = AV_CQ_UNARMED;

@@ -84,8 +84,8 @@ int av_cq_destroy(struct av_cq *cq);
 int av_cq_attach(struct av_cq *cq, struct av_lane *lane);
 void av_cq_detach(struct av_cq *cq, struct av_lane *lane);
 
-/* False if the CQ has overflowed, now or earlier. */
-bool av_cq_push(struct av_cq *cq, const struct av_completion *completion);
+/* Returns how many it stored: fewer if the CQ has overflowed, now or earlier. */
+uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, uint32_t count);
 /* Removes the entries of one work queue. */
 void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released);
 uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc);

@@ -128,10 +128,13 @@ void av_endpoint_transmit(struct av_endpoint *endpoint)
 bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
 {
     endpoint->now = now;
+    endpoint->outcomes.are_held = true;
     const bool arrived = endpoint->node->backend->receive(endpoint->transport, now);
     if (av_timers_next(&endpoint->timers) <= now)
         av_timers_run(&endpoint->timers, now);
     av_endpoint_transmit(endpoint);
+    endpoint->outcomes.are_held = false;
+    av_outcomes_publish(&endpoint->outcomes);
     return arrived;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/list.h"
 #include "core/node.h"
+#include "core/outcomes.h"
 
 struct av_qp;
 
@@ -28,6 +29,7 @@ struct av_endpoint {
     struct av_list peers;
     struct av_list buckets[AV_PEER_BUCKETS];
     struct av_list peers_with_output;
+    struct av_outcomes outcomes;
     uint32_t strangers; /* peers that no QP is connected to */
 };
 

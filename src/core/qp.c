@@ -190,8 +190,13 @@ static void push(struct av_qp *qp, struct av_work_queue *queue, struct av_comple
     completion->released = &queue->released;
     completion->release_to = queue->completed;
     completion->qp_number = qp->number;
+    av_outcomes_add(&qp->endpoint->outcomes, qp, queue->cq, completion);
+}
+
+void av_qp_lost_completion(struct av_qp *qp)
+{
     /* Failing here would pull the QP from under the role that is completing. */
-    if (!av_cq_push(queue->cq, completion) && qp->state != IBV_QPS_ERR)
+    if (qp->state != IBV_QPS_ERR)
         av_timer_arm(&qp->endpoint->timers, &qp->overflow_timer, qp->endpoint->now);
 }
 
@@ -222,6 +227,8 @@ void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion)
 
 void av_qp_raise(struct av_qp *qp, enum av_qp_event event)
 {
+    /* Whoever takes the event finds the completions that led to it. */
+    av_outcomes_publish(&qp->endpoint->outcomes);
     av_event_raise(&av_context_of(qp->verbs.context)->async_events, &qp->events[event]);
 }
 

@@ -69,6 +69,8 @@ void av_qp_revoke_requests(struct av_qp *qp);
 void av_qp_complete_send(struct av_qp *qp, enum ibv_wc_status status);
 /* Fills in what the QP knows. */
 void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion);
+/* Its CQ has overflowed. */
+void av_qp_lost_completion(struct av_qp *qp);
 void av_qp_raise(struct av_qp *qp, enum av_qp_event event);
 void av_qp_report_drained(struct av_qp *qp);
 
