@@ -93,12 +93,29 @@ static void unblocking_is_never_lost(struct test_side *side)
     start_sleeper(&sleeper, &end);
     OK(EVAPI_poll_cq_unblock(end.hca, end.receive_cq));
     EXPECT(join_sleeper(&sleeper), VAPI_CQ_EMPTY);
-    EXPECT(EVAPI_poll_cq_block(end.hca, end.receive_cq, 1, &completion), VAPI_ETIMEOUT);
+    for (int i = 0; i < 2; i++) /* these must leave no claim to a wake-up behind */
+        EXPECT(EVAPI_poll_cq_block(end.hca, end.receive_cq, 1, &completion), VAPI_ETIMEOUT);
 
     OK(EVAPI_poll_cq_unblock(end.hca, end.receive_cq));
     EXPECT(EVAPI_poll_cq_block(end.hca, end.receive_cq, 0, &completion), VAPI_CQ_EMPTY);
     EXPECT(EVAPI_poll_cq_block(end.hca, end.receive_cq, 1, &completion), VAPI_ETIMEOUT);
     end_close(&end);
+}
+
+static void a_cq_with_a_sleeper_is_in_use(struct test_side *side)
+{
+    struct end end = {.hca = attach()};
+    struct sleeper sleeper;
+
+    (void)side;
+    OK(VAPI_create_cq(end.hca, 1, &end.receive_cq, NULL));
+    allow_blocking(&end);
+    start_sleeper(&sleeper, &end);
+    EXPECT(VAPI_destroy_cq(end.hca, end.receive_cq), VAPI_EBUSY);
+    OK(EVAPI_poll_cq_unblock(end.hca, end.receive_cq));
+    EXPECT(join_sleeper(&sleeper), VAPI_CQ_EMPTY);
+    OK(VAPI_destroy_cq(end.hca, end.receive_cq));
+    OK(EVAPI_release_hca_hndl(end.hca));
 }
 
 static void ignore_signal(int number)
@@ -170,6 +187,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(it_needs_its_handler_and_times_out, TEST_ALONE),
     TEST_SCENARIO(only_a_signalled_entry_ends_it, TEST_ALONE),
     TEST_SCENARIO(unblocking_is_never_lost, TEST_ALONE),
+    TEST_SCENARIO(a_cq_with_a_sleeper_is_in_use, TEST_ALONE),
     TEST_SCENARIO(a_signal_ends_it, TEST_ALONE),
     TEST_SCENARIO(a_cancelled_sleeper_leaves_the_cq_usable, TEST_ALONE),
     TEST_SCENARIO(a_blocking_ping_pong_misses_no_wake_up, TEST_TWO_HOSTS),

@@ -41,7 +41,7 @@ echo "a run path that names only MTHOME"
 "${cc[@]}" attach.o -o attach -L"$mthome/lib" -Wl,-rpath,"$mthome/lib" -lvapi
 [[ $(./attach 2>/dev/null) == active ]]
 
-if "${cc[@]}" -xc++ -I"$mthome/include" -c "$clients/attach.c" -o cxx.o 2>/dev/null; then
+if "${cc[@]}" -xc++ -fno-exceptions -I"$mthome/include" -c "$clients/attach.c" -o cxx.o 2>/dev/null; then
     echo "C++"
     "${cc[@]}" cxx.o -o attach -L"$mthome/lib" -lvapi
 fi
