@@ -8,100 +8,134 @@
 
 enum {
     PROCESSES = 256,
+    BATCH = 16,
     LENGTH = 100
 };
 
-static struct test_options small_options(void)
+static struct test_end *open_small(struct test_side *side)
 {
     struct test_options options = test_defaults();
     options.cap = (struct ibv_qp_cap){2, 2, 1, 1, 0};
-    options.memory_bytes = 4 * LENGTH;
-    return options;
+    options.memory_bytes = 2 * LENGTH;
+    options.sibling = side->fixture;
+    options.with_channel = !options.sibling;
+    /* The other side may be long in starting. */
+    options.attr.timeout = TEST_TIMEOUT_HOURS;
+    return test_open(side, &options);
 }
 
-static void swap_greetings(struct test_end *end, unsigned number)
+static void get_ready(struct test_end *end, unsigned number)
 {
+    test_advance(end, IBV_QPS_INIT);
     test_post_receive(end, number, LENGTH, LENGTH);
+    test_advance(end, IBV_QPS_RTS);
+}
+
+static void greet(struct test_end *end, unsigned number)
+{
     test_fill(end->memory.bytes, LENGTH, 2 * number + end->side->is_requester);
     test_post(end, IBV_WR_SEND_WITH_IMM, number, 0, LENGTH);
 }
 
-static void expect_greetings(struct test_end *end, unsigned number)
+static void expect_greeting(struct test_end *end, unsigned number)
 {
-    test_expect_done(end, IBV_WR_SEND_WITH_IMM, number, LENGTH);
     test_expect_arrival(end, IBV_WR_SEND_WITH_IMM, number, LENGTH);
     test_verify(end->memory.bytes + LENGTH, LENGTH, 2 * number + end->side->is_responder);
 }
 
-/* Members take turns on the side's channel, and all stay until the hub has heard from each. */
+/* Cards go in batches, since a round trip for each is slow on a busy machine. */
+static void connect_batch(struct test_side *side, struct test_end **ends, unsigned first)
+{
+    for (unsigned i = first; i < first + BATCH; i++)
+        ends[i] = open_small(side);
+    struct test_card mine = test_card_of(ends[first]);
+    for (unsigned i = first; i < first + BATCH; i++) {
+        mine.qp_number = ends[i]->qp->qp_num;
+        test_tell(side, &mine, sizeof mine);
+    }
+    for (unsigned i = first; i < first + BATCH; i++) {
+        struct test_card theirs;
+        test_hear(side, &theirs, sizeof theirs);
+        test_aim(ends[i], theirs);
+        get_ready(ends[i], i);
+    }
+}
+
+static void greet_many(struct test_side *side, struct test_end **ends, unsigned count)
+{
+    for (unsigned first = 0; first < count; first += BATCH)
+        connect_batch(side, ends, first);
+    for (unsigned i = 0; i < count; i++)
+        greet(ends[i], i);
+    for (unsigned i = 0; i < count; i++)
+        test_expect_done(ends[i], IBV_WR_SEND_WITH_IMM, i, LENGTH);
+    test_barrier(side);
+    for (unsigned i = 0; i < count; i++)
+        expect_greeting(ends[i], i);
+}
+
+struct pipes {
+    int turn[2];  /* holds the next member's number while the side's channel is free */
+    int reply[2]; /* a byte for each member, once the hub has reached them all */
+};
+
+static _Noreturn void be_member(struct test_side *side, const struct pipes *pipes)
+{
+    struct test_end *end = open_small(side);
+    unsigned number;
+    CHECK_EQ(read(pipes->turn[0], &number, sizeof number), sizeof number);
+    test_meet(end);
+    unsigned next = number + 1;
+    CHECK_EQ(write(pipes->turn[1], &next, sizeof next), sizeof next);
+    get_ready(end, number);
+
+    char bytes[PROCESSES] = {0};
+    if (next == PROCESSES) {
+        test_barrier(side);
+        CHECK_EQ(write(pipes->reply[1], bytes, PROCESSES), PROCESSES);
+    }
+    CHECK_EQ(read(pipes->reply[0], bytes, 1), 1);
+    expect_greeting(end, number);
+    /* Asleep: so many polling processes would starve the hub. */
+    struct ibv_cq *cq;
+    void *cq_context;
+    CHECK_EQ(ibv_req_notify_cq(end->send_cq, 0), 0);
+    greet(end, number);
+    CHECK_SYS(ibv_get_cq_event(end->channel, &cq, &cq_context));
+    ibv_ack_cq_events(cq, 1);
+    test_expect_done(end, IBV_WR_SEND_WITH_IMM, number, LENGTH);
+    test_close_all(side);
+    _exit(EXIT_SUCCESS);
+}
+
 static void host_the_members(struct test_side *side)
 {
-    pid_t members[PROCESSES];
-    int connected[2];
-    int dismissed[2];
-    char token = 0;
-    CHECK_SYS(pipe(dismissed));
-    for (unsigned i = 0; i < PROCESSES; i++) {
-        CHECK_SYS(pipe(connected));
-        members[i] = test_fork();
-        if (members[i] == 0) {
-            struct test_options options = small_options();
-            close(dismissed[1]);
-            struct test_end *end = test_connect(side, &options);
-            swap_greetings(end, i);
-            CHECK_EQ(write(connected[1], &token, 1), 1);
-            CHECK_EQ(read(dismissed[0], &token, 1), 0);
-            expect_greetings(end, i);
-            test_close_all(side);
-            _exit(EXIT_SUCCESS);
-        }
-        close(connected[1]);
-        CHECK_EQ(read(connected[0], &token, 1), 1);
-        close(connected[0]);
-    }
-    test_barrier(side);
-    close(dismissed[1]);
+    struct pipes pipes;
+    unsigned first = 0;
+    CHECK_SYS(pipe(pipes.turn));
+    CHECK_SYS(pipe(pipes.reply));
     for (unsigned i = 0; i < PROCESSES; i++)
-        test_expect_success(members[i]);
+        if (test_fork() == 0)
+            be_member(side, &pipes);
+    CHECK_EQ(write(pipes.turn[1], &first, sizeof first), sizeof first);
+    for (unsigned i = 0; i < PROCESSES; i++)
+        test_expect_success(-1);
 }
 
 static void host_serves_256_processes(struct test_side *side)
 {
-    if (side->is_responder) {
-        host_the_members(side);
-        return;
-    }
-    struct test_options options = small_options();
     struct test_end *ends[PROCESSES];
-    for (unsigned i = 0; i < PROCESSES; i++) {
-        ends[i] = test_connect(side, &options);
-        options.sibling = ends[0];
-        swap_greetings(ends[i], i);
-    }
-    for (unsigned i = 0; i < PROCESSES; i++)
-        expect_greetings(ends[i], i);
-    test_barrier(side);
+    if (side->is_responder)
+        host_the_members(side);
+    else
+        greet_many(side, ends, PROCESSES);
 }
 
 static void ten_thousand_qps_need_few_threads(struct test_side *side)
 {
-    enum {
-        QPS = 10000
-    };
-    static struct test_end *ends[QPS];
+    static struct test_end *ends[10000];
     size_t threads = test_count_threads();
-    struct test_options options = small_options();
-    for (unsigned i = 0; i < QPS; i++) {
-        ends[i] = test_open(side, &options);
-        options.sibling = ends[0];
-        test_meet(ends[i]);
-        test_advance(ends[i], IBV_QPS_RTS);
-    }
-    test_barrier(side);
-    for (unsigned i = 0; i < QPS; i++)
-        swap_greetings(ends[i], i);
-    for (unsigned i = 0; i < QPS; i++)
-        expect_greetings(ends[i], i);
+    greet_many(side, ends, TEST_COUNT(ends));
     CHECK_LE(test_count_threads(), threads + 2 * (size_t)get_nprocs() + 2);
 }
 

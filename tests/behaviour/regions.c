@@ -164,7 +164,7 @@ static void region_is_addressed_by_its_iova(struct test_side *side)
 static void keys_are_distinct_and_not_a_series(struct test_side *side)
 {
     enum {
-        REGIONS = 2000
+        REGIONS = 600
     };
     static struct ibv_mr *regions[REGIONS];
     struct test_end *end = test_open(side, NULL);

@@ -27,7 +27,7 @@
 
 /* A fork whose child dies with the calling thread and repeats no buffered output. */
 pid_t test_fork(void);
-/* Waits for a child, and fails unless it exits with 0. */
+/* Waits for a child, any if -1, and fails unless it exits with 0. */
 void test_expect_success(pid_t child);
 /* Sends SIGSTOP, and waits until every thread of the process has stopped. */
 void test_stop_process(pid_t process);
