@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static atomic_size_t allocations;
 
@@ -67,6 +68,18 @@ static void take_events(struct test_end *end)
     ibv_ack_cq_events(cq, 1);
 }
 
+/* Starting a thread allocates, under a sanitizer also in the new thread. */
+static void await_sleeping_daemons(void)
+{
+    struct test_threads threads;
+    test_list_threads(&threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        WAIT_WHILE(threads.ids[i] != gettid() && !test_thread_sleeps(threads.ids[i]))
+        {
+        }
+    }
+}
+
 static void traffic_allocates_nothing(struct test_side *side)
 {
     struct test_options options = test_traffic_options();
@@ -83,9 +96,11 @@ static void traffic_allocates_nothing(struct test_side *side)
     test_ping(end);
     test_let_settle();
     test_ping(end);
+    await_sleeping_daemons();
     before = allocations;
     test_mixed_traffic(&end, 1, 8);
     take_events(end);
+    test_note("counting what the traffic allocated");
     CHECK_EQ(allocations - before, 0);
 }
 

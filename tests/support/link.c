@@ -110,8 +110,6 @@ static void flip_a_bit(struct direction *way, struct test_frame *frame)
 static bool carry(struct direction *way, struct test_frame frame, int64_t arrival_ns)
 {
     struct test_faults *faults = &way->faults;
-    if (frame.length < faults->spare_below)
-        return forward(way, &frame, arrival_ns);
     if (faults->drop_next > 0 || happens(way, faults->drop_percent)) {
         faults->drop_next -= faults->drop_next > 0;
         way->counts.dropped++;

@@ -24,7 +24,6 @@ struct test_faults {
     unsigned reorder_percent;
     unsigned corrupt_percent;  /* one bit, anywhere after the Ethernet header */
     unsigned drop_next;        /* so many frames are dropped, whatever the dice say */
-    unsigned spare_below;      /* frames of fewer bytes are never spoilt */
     unsigned bytes_per_second; /* 0: no limit */
     unsigned queue_frames;     /* how many may wait for the rate limit */
 };
