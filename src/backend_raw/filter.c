@@ -29,8 +29,10 @@ struct compiler {
 static int load(struct compiler *pcap, struct av_reason *why)
 {
     void *library = dlopen(AV_PCAP_SONAME, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library)
-        return av_fail(why, ELIBACC, "raw needs libpcap; install it (%s)", dlerror());
+    if (!library) {
+        av_fail(why, ELIBACC, "raw needs libpcap; install it (%s)", dlerror());
+        return -ELIBACC;
+    }
     *(void **)&pcap->open_dead = dlsym(library, "pcap_open_dead");
     *(void **)&pcap->compile = dlsym(library, "pcap_compile");
     *(void **)&pcap->geterr = dlsym(library, "pcap_geterr");

@@ -14,6 +14,7 @@ struct av_ring {
     uint32_t slot_bytes;
     uint32_t slot_count;
     uint32_t next;
+    uint32_t given_back;
 };
 
 struct av_raw {

@@ -17,8 +17,9 @@ enum {
     SLOT_OVERHEAD = 80,
     /* What the kernel charges to the socket's buffer for a frame of a batch, beyond its bytes. */
     FRAME_OVERHEAD = 300,
-    SLOTS_PER_CALL = 64,
+    SLOTS_PER_CALL = 16,
     BATCHES_PER_CALL = 4,
+    CACHE_LINE = 64,
 };
 
 static int map_ring(struct av_ring *ring, int fd, uint32_t frame_bytes)
@@ -141,16 +142,39 @@ static void take_batch(struct av_raw *raw, const uint8_t *head, const struct tpa
         take_datagram(raw, raw->buffer, (size_t)got, is_verified, now);
 }
 
+static struct tpacket2_hdr *slot_at(const struct av_ring *ring, uint32_t index)
+{
+    return (void *)&ring->memory[(size_t)(index & (ring->slot_count - 1)) * ring->slot_bytes];
+}
+
+/* The store must wait for the cache line, so slots go back only at the next call, after
+ * the program's reply. The socket stays readable until then. */
+static void give_back_slots(struct av_ring *ring)
+{
+    if (ring->given_back == ring->next)
+        return;
+    /* We look at the slot after the next frame's before we return with that frame. */
+    __builtin_prefetch(slot_at(ring, ring->next + 1));
+    for (; ring->given_back != ring->next; ring->given_back++)
+        __atomic_store_n(&slot_at(ring, ring->given_back)->tp_status, TP_STATUS_KERNEL,
+                         __ATOMIC_RELEASE);
+}
+
 bool av_raw_receive(struct av_transport *transport, av_time now)
 {
     struct av_raw *raw = AV_CONTAINER(transport, struct av_raw, transport);
     struct av_ring *ring = &raw->ring;
     unsigned slots = 0;
+    give_back_slots(ring);
     for (unsigned batches = 0; slots < SLOTS_PER_CALL && batches < BATCHES_PER_CALL; slots++) {
-        struct tpacket2_hdr *slot = (void *)&ring->memory[(size_t)ring->next * ring->slot_bytes];
+        const struct tpacket2_hdr *slot = slot_at(ring, ring->next);
         const uint32_t status = __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE);
         if (!(status & TP_STATUS_USER))
             break;
+        /* Another core has just written these lines: ask for them all at once. */
+        __builtin_prefetch((const uint8_t *)slot + CACHE_LINE);
+        __builtin_prefetch((const uint8_t *)slot + 2 * CACHE_LINE);
+        ring->next++;
         /* Checked by the card, or never on a wire. */
         const bool is_verified = status & (TP_STATUS_CSUM_VALID | TP_STATUS_CSUMNOTREADY);
         const uint8_t *datagram = (const uint8_t *)slot + slot->tp_mac;
@@ -160,8 +184,7 @@ bool av_raw_receive(struct av_transport *transport, av_time now)
         } else if (slot->tp_snaplen == slot->tp_len) {
             take_datagram(raw, datagram, slot->tp_len, is_verified, now);
         }
-        __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
-        ring->next = (ring->next + 1) & (ring->slot_count - 1);
     }
+    transport->doorbell = &slot_at(ring, ring->next)->tp_status;
     return slots > 0;
 }

@@ -58,6 +58,8 @@ struct av_transport_config {
 struct av_transport {
     struct av_transport_config config;
     int fd; /* readable when `receive` has work */
+    /* If not NULL: a word that stays 0 until then, to watch without a system call. */
+    const uint32_t *doorbell;
 };
 
 /* The stream to one peer. Backends embed it. */

@@ -49,8 +49,8 @@ int av_channel_destroy(struct av_channel *channel)
 static void empty_in_child(struct av_fork_hook *hook)
 {
     struct av_cq *cq = AV_CONTAINER(hook, struct av_cq, fork_hook);
-    pthread_mutex_init(&cq->lock, NULL);
-    pthread_mutex_init(&cq->lanes_lock, NULL);
+    av_lock_reset(&cq->lock);
+    av_lock_reset(&cq->lanes_lock);
     cq->count = 0;
 }
 
@@ -76,11 +76,9 @@ int av_cq_create(struct av_context *context, uint32_t entries, struct av_channel
                   .cqe = (int)AV_MIN(slots - 1, AV_MAX_CQ_ENTRIES)},
         .channel = channel,
         .fork_hook.in_child = empty_in_child,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .entries = calloc(AV_MIN(slots, AV_MAX_CQ_ENTRIES), sizeof *cq->entries),
         .mask = AV_MIN(slots, AV_MAX_CQ_ENTRIES) - 1,
         .capacity = AV_MIN(slots - 1, AV_MAX_CQ_ENTRIES),
-        .lanes_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     av_list_init(&cq->in_context);
     av_event_init(&cq->completion_event, &cq->verbs, 0);
@@ -137,7 +135,7 @@ static struct av_cq_lane *find_lane(const struct av_cq *cq, const struct av_lane
 
 int av_cq_attach(struct av_cq *cq, struct av_lane *lane)
 {
-    pthread_mutex_lock(&cq->lanes_lock);
+    av_lock(&cq->lanes_lock);
     struct av_cq_lane *entry = find_lane(cq, lane);
     if (!entry) {
         struct av_cq_lane *lanes = realloc(cq->lanes, (cq->lane_count + 1) * sizeof *lanes);
@@ -149,17 +147,17 @@ int av_cq_attach(struct av_cq *cq, struct av_lane *lane)
     }
     if (entry)
         entry->queues++;
-    pthread_mutex_unlock(&cq->lanes_lock);
+    av_unlock(&cq->lanes_lock);
     return entry ? 0 : -ENOMEM;
 }
 
 void av_cq_detach(struct av_cq *cq, struct av_lane *lane)
 {
-    pthread_mutex_lock(&cq->lanes_lock);
+    av_lock(&cq->lanes_lock);
     struct av_cq_lane *entry = find_lane(cq, lane);
     if (entry && --entry->queues == 0)
         *entry = cq->lanes[--cq->lane_count];
-    pthread_mutex_unlock(&cq->lanes_lock);
+    av_unlock(&cq->lanes_lock);
 }
 
 static bool wakes(enum av_cq_arming arming, const struct av_completion *completion)
@@ -171,7 +169,7 @@ static bool wakes(enum av_cq_arming arming, const struct av_completion *completi
 
 uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, uint32_t count)
 {
-    pthread_mutex_lock(&cq->lock);
+    av_lock(&cq->lock);
     const uint32_t waiting = atomic_load_explicit(&cq->count, memory_order_relaxed);
     const uint32_t stored = cq->overflowed ? 0 : AV_MIN(count, cq->capacity - waiting);
     const bool overflows_now = !cq->overflowed && stored < count;
@@ -188,7 +186,7 @@ uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, u
         if (cq->channel)
             av_event_raise(&cq->channel->events, &cq->completion_event);
     }
-    pthread_mutex_unlock(&cq->lock);
+    av_unlock(&cq->lock);
 
     if (overflows_now) {
         av_warn("a completion queue of %u entries overflowed, so its QPs fail: poll it more often "
@@ -201,7 +199,7 @@ uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, u
 
 void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released)
 {
-    pthread_mutex_lock(&cq->lock);
+    av_lock(&cq->lock);
     const uint32_t count = cq->count;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -210,14 +208,14 @@ void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released)
             cq->entries[(cq->oldest + kept++) & cq->mask] = *entry;
     }
     cq->count = kept;
-    pthread_mutex_unlock(&cq->lock);
+    av_unlock(&cq->lock);
 }
 
 static uint32_t take(struct av_cq *cq, uint32_t room, struct ibv_wc *wc)
 {
     if (atomic_load_explicit(&cq->count, memory_order_relaxed) == 0)
         return 0;
-    pthread_mutex_lock(&cq->lock);
+    av_lock(&cq->lock);
     const uint32_t count = atomic_load_explicit(&cq->count, memory_order_relaxed);
     const uint32_t taken = AV_MIN(room, count);
     for (uint32_t i = 0; i < taken; i++) {
@@ -238,24 +236,24 @@ static uint32_t take(struct av_cq *cq, uint32_t room, struct ibv_wc *wc)
     /* Starting over when empty keeps a huge CQ within a few cache lines. */
     cq->oldest = taken == count ? 0 : cq->oldest + taken;
     atomic_store_explicit(&cq->count, count - taken, memory_order_relaxed);
-    pthread_mutex_unlock(&cq->lock);
+    av_unlock(&cq->lock);
     return taken;
 }
 
 uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc)
 {
     const uint32_t taken = take(cq, room, wc);
-    if (taken > 0 || pthread_mutex_trylock(&cq->lanes_lock) != 0)
+    if (taken > 0 || av_lock_is_wanted(&cq->lanes_lock) || !av_lock_try(&cq->lanes_lock))
         return taken;
     bool stalled = false;
     for (uint32_t turn = 0; turn < AV_MIN(cq->lane_count, LANES_PER_POLL); turn++) {
         if (++cq->next_lane >= cq->lane_count)
             cq->next_lane = 0;
-        stalled |= av_lane_poll(cq->lanes[cq->next_lane].lane, &cq->count);
+        stalled |= av_lane_poll(cq->lanes[cq->next_lane].lane, &cq->count, cq->lane_count == 1);
         if (atomic_load_explicit(&cq->count, memory_order_relaxed) > 0)
             break;
     }
-    pthread_mutex_unlock(&cq->lanes_lock);
+    av_unlock(&cq->lanes_lock);
     const uint32_t fresh = take(cq, room, wc);
     /* Whoever we wait for may be waiting for this core. */
     if (stalled && fresh == 0)
@@ -265,12 +263,12 @@ uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc)
 
 void av_cq_arm(struct av_cq *cq, enum av_cq_arming arming)
 {
-    pthread_mutex_lock(&cq->lock);
+    av_lock(&cq->lock);
     cq->arming = AV_MAX(cq->arming, arming);
-    pthread_mutex_unlock(&cq->lock);
+    av_unlock(&cq->lock);
 
-    pthread_mutex_lock(&cq->lanes_lock);
+    av_lock(&cq->lanes_lock);
     for (uint32_t i = 0; i < cq->lane_count; i++)
         av_lane_expect_sleep(cq->lanes[i].lane);
-    pthread_mutex_unlock(&cq->lanes_lock);
+    av_unlock(&cq->lanes_lock);
 }

@@ -47,7 +47,7 @@ struct av_cq {
     struct av_event error_event;
     struct av_fork_hook fork_hook;
 
-    pthread_mutex_t lock;
+    struct av_lock lock;
     struct av_completion *entries;
     uint32_t mask;
     uint32_t capacity;
@@ -57,7 +57,7 @@ struct av_cq {
     bool overflowed;
 
     /* The lanes that feed it. Polling an empty CQ does their work. */
-    pthread_mutex_t lanes_lock;
+    struct av_lock lanes_lock;
     struct av_cq_lane *lanes;
     uint32_t lane_count;
     uint32_t next_lane;

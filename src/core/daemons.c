@@ -14,7 +14,7 @@
 enum {
     SHORTEST_STREAK = 4,
     LONGEST_STREAK = 8192,
-    YIELDS_TO_CALLERS = 16,
+    YIELDS_TO_WAITERS = 16,
 };
 
 static void ring(_Atomic uint32_t *bell)
@@ -55,12 +55,11 @@ static void ask_for_prompt_wakeups(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-/* A mutex is not fair, and a busy daemon would keep it from the program. */
-static void lock_after_callers(struct av_lane *lane)
+static void lock_after_waiters(struct av_lane *lane)
 {
-    for (unsigned i = 0; i < YIELDS_TO_CALLERS && lane->callers_waiting > 0; i++)
+    for (unsigned i = 0; i < YIELDS_TO_WAITERS && av_lock_is_wanted(&lane->lock); i++)
         sched_yield();
-    pthread_mutex_lock(&lane->lock);
+    av_lock(&lane->lock);
 }
 
 bool av_daemons_cover(struct av_lane *lane)
@@ -139,7 +138,7 @@ static void *run_sender(void *argument)
     ask_for_prompt_wakeups();
     for (;;) {
         const bool caller_stopped = watch_the_caller(lane);
-        lock_after_callers(lane);
+        lock_after_waiters(lane);
         if (lane->is_stopping)
             break;
         if (caller_stopped)
@@ -155,11 +154,11 @@ static void *run_sender(void *argument)
         const uint32_t rings = lane->sender_bell;
         lane->was_busy = false;
         lane->sender_wakes_at = sleeps ? until : 0;
-        av_lane_unlock(lane);
+        av_unlock(&lane->lock);
         if (sleeps)
             sleep_on(&lane->sender_bell, rings, until);
     }
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
     return NULL;
 }
 
@@ -190,29 +189,29 @@ static void *run_receiver(void *argument)
             sleep_on(&lane->receiver_bell, rings, AV_NEVER);
             continue;
         }
-        lock_after_callers(lane);
+        lock_after_waiters(lane);
         if (lane->is_stopping)
             break;
         if (av_endpoint_progress(&lane->endpoint, av_clock()))
             av_daemons_note_arrival(lane, watch->polls != watch->polls_at_last_arrival &&
                                               watch->last_poll_was_empty);
         av_daemons_cover(lane);
-        av_lane_unlock(lane);
+        av_unlock(&lane->lock);
         wait_for_arrival(lane);
     }
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
     return NULL;
 }
 
 /* The receive daemon, if there is one, is told too. */
 static void stop_sender(struct av_lane *lane)
 {
-    av_lane_lock(lane);
+    av_lock(&lane->lock);
     lane->is_stopping = true;
     av_daemons_take_over(lane);
     interrupt_receiver(lane);
     ring(&lane->sender_bell);
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
     pthread_join(lane->sender, NULL);
 }
 

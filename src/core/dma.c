@@ -2,38 +2,50 @@
 
 #include <stdbool.h>
 
-#define AV_UNSEEN_BY_TSAN __attribute__((no_sanitize("thread")))
+#define UNSEEN_BY_TSAN __attribute__((no_sanitize("thread")))
 
 typedef uint8_t block __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint64_t word __attribute__((aligned(1), may_alias));
 typedef uint32_t half_word __attribute__((aligned(1), may_alias));
 
 /* Keeps the compiler from turning a loop back into memcpy. */
-#define AV_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
-AV_UNSEEN_BY_TSAN void av_dma_copy(uint8_t *to, const uint8_t *from, size_t length)
+/* Two moves that may overlap cover any length from one to two of their size. */
+#define COPY_ENDS(type, to, from, length)                      \
+    do {                                                       \
+        *(type *)(to) = *(const type *)(from);                 \
+        *(type *)((to) + (length) - sizeof(type)) =            \
+            *(const type *)((from) + (length) - sizeof(type)); \
+    } while (0)
+
+UNSEEN_BY_TSAN static void copy_blocks(uint8_t *to, const uint8_t *from, size_t length)
 {
-    size_t at = 0;
-    for (; length - at >= 4 * sizeof(block); at += 4 * sizeof(block)) {
-        const block *source = (const block *)(from + at);
-        block *target = (block *)(to + at);
-        AV_OPAQUE(target);
-        target[0] = source[0];
-        target[1] = source[1];
-        target[2] = source[2];
-        target[3] = source[3];
+    const size_t step = 2 * sizeof(block);
+    for (size_t at = 0; at < length - step; at += step) {
+        OPAQUE(to);
+        COPY_ENDS(block, to + at, from + at, step);
     }
-    for (; length - at >= sizeof(word); at += sizeof(word)) {
-        AV_OPAQUE(to);
-        *(word *)(to + at) = *(const word *)(from + at);
-    }
-    for (; at < length; at++) {
-        AV_OPAQUE(to);
-        to[at] = from[at];
+    COPY_ENDS(block, to + length - step, from + length - step, step);
+}
+
+UNSEEN_BY_TSAN void av_dma_copy(uint8_t *to, const uint8_t *from, size_t length)
+{
+    if (length > 2 * sizeof(block)) {
+        copy_blocks(to, from, length);
+    } else if (length >= sizeof(block)) {
+        COPY_ENDS(block, to, from, length);
+    } else if (length >= sizeof(word)) {
+        COPY_ENDS(word, to, from, length);
+    } else if (length >= sizeof(half_word)) {
+        COPY_ENDS(half_word, to, from, length);
+    } else if (length > 0) {
+        COPY_ENDS(uint8_t, to, from, length);
+        to[length / 2] = from[length / 2];
     }
 }
 
-AV_UNSEEN_BY_TSAN void av_dma_copy_in_order(uint8_t *to, const uint8_t *from, size_t length)
+UNSEEN_BY_TSAN void av_dma_copy_in_order(uint8_t *to, const uint8_t *from, size_t length)
 {
     if (length == 0)
         return;
@@ -55,13 +67,13 @@ AV_UNSEEN_BY_TSAN void av_dma_copy_in_order(uint8_t *to, const uint8_t *from, si
         __atomic_store_n((uint8_t *)target, from[rest], __ATOMIC_RELEASE);
 }
 
-AV_UNSEEN_BY_TSAN uint64_t av_dma_fetch_add(uint64_t *target, uint64_t addend)
+UNSEEN_BY_TSAN uint64_t av_dma_fetch_add(uint64_t *target, uint64_t addend)
 {
     return __atomic_fetch_add(target, addend, __ATOMIC_SEQ_CST);
 }
 
-AV_UNSEEN_BY_TSAN uint64_t av_dma_compare_swap(uint64_t *target, uint64_t expected,
-                                               uint64_t replacement)
+UNSEEN_BY_TSAN uint64_t av_dma_compare_swap(uint64_t *target, uint64_t expected,
+                                            uint64_t replacement)
 {
     __atomic_compare_exchange_n(target, &expected, replacement, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);

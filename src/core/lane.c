@@ -6,38 +6,23 @@
 
 /* Posts closer together than this come from a loop. */
 #define BURST_GAP (2 * AV_MICROSECOND)
+#define TIGHT_POLL_LOOP AV_MICROSECOND
+#define YIELD_AFTER (50 * AV_MICROSECOND)
 
 enum {
     /* Data and then a flag is a common pair, and neither should wait. */
     POSTS_SENT_AT_ONCE = 2,
+    LONG_BURST = 16, /* after which the next is expected to be long too */
     LARGEST_DEFERRED_POST = 4096,
     MOST_DEFERRED_BYTES = 32 * 1024,
     BYTES_PER_POST = 32,
-    VAIN_POLLS_BEFORE_YIELD = 256,
-    SPINS_BEFORE_SLEEP = 200,
+    SHUT_OUT_POLLS_PER_YIELD = 512,
+    DWELL_LOOKS = 512,
 };
-
-void av_lane_lock(struct av_lane *lane)
-{
-    if (pthread_mutex_trylock(&lane->lock) == 0)
-        return;
-    atomic_fetch_add(&lane->callers_waiting, 1);
-    unsigned spins = 0;
-    while (spins < SPINS_BEFORE_SLEEP && pthread_mutex_trylock(&lane->lock) != 0)
-        spins++;
-    if (spins == SPINS_BEFORE_SLEEP)
-        pthread_mutex_lock(&lane->lock);
-    atomic_fetch_sub(&lane->callers_waiting, 1);
-}
-
-void av_lane_unlock(struct av_lane *lane)
-{
-    pthread_mutex_unlock(&lane->lock);
-}
 
 void av_lane_enter(struct av_lane *lane)
 {
-    av_lane_lock(lane);
+    av_lock(&lane->lock);
     lane->endpoint.now = av_clock();
 }
 
@@ -46,16 +31,18 @@ void av_lane_leave(struct av_lane *lane)
     lane->deferred_bytes = 0;
     av_endpoint_transmit(&lane->endpoint);
     av_daemons_cover(lane);
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
 }
 
 void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
+    lane->vain_since = 0;
     const bool follows_closely = endpoint->now - lane->last_post_ended < BURST_GAP;
     lane->burst_length = follows_closely ? lane->burst_length + 1 : 1;
     lane->deferred_bytes += bytes + BYTES_PER_POST;
-    if (lane->burst_length > POSTS_SENT_AT_ONCE && bytes <= LARGEST_DEFERRED_POST &&
+    const uint32_t sent_at_once = lane->last_burst_was_long ? 1 : POSTS_SENT_AT_ONCE;
+    if (lane->burst_length > sent_at_once && bytes <= LARGEST_DEFERRED_POST &&
         lane->deferred_bytes < MOST_DEFERRED_BYTES) {
         lane->last_post_ended = av_daemons_cover(lane) ? av_clock() : endpoint->now;
     } else {
@@ -64,7 +51,7 @@ void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
         av_daemons_cover(lane);
         lane->last_post_ended = av_clock();
     }
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
 }
 
 /* Threads may lose each other's increments; only a change matters. */
@@ -75,28 +62,55 @@ static uint32_t count_up(_Atomic uint32_t *counter)
     return count;
 }
 
-bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions)
+/* Polls that follow each other with nothing in between might as well wait here, with the locks
+ * taken and the clock read, so that a frame is seen the moment that it lands. */
+static void dwell(const struct av_lane *lane)
+{
+    const struct av_transport *transport = lane->endpoint.transport;
+    if (!transport->doorbell || av_endpoint_has_output(&lane->endpoint))
+        return;
+    for (unsigned i = 0; i < DWELL_LOOKS; i++)
+        if (__atomic_load_n(transport->doorbell, __ATOMIC_RELAXED) != 0)
+            return;
+}
+
+/* Returns whether to yield. */
+static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
+{
+    const av_time now = av_clock();
+    if (is_only_lane && lane->vain_since && now - lane->endpoint.now < TIGHT_POLL_LOOP)
+        dwell(lane);
+    if (lane->burst_length > 0)
+        lane->last_burst_was_long = lane->burst_length >= LONG_BURST;
+    lane->burst_length = 0;
+    lane->deferred_bytes = 0;
+    const bool arrived = av_endpoint_progress(&lane->endpoint, now);
+    if (arrived)
+        av_daemons_note_arrival(lane, true);
+    av_daemons_cover(lane);
+
+    const bool yields = !arrived && lane->vain_since && now - lane->vain_since > YIELD_AFTER;
+    if (arrived)
+        lane->vain_since = 0;
+    else if (yields || !lane->vain_since)
+        lane->vain_since = now;
+    return yields;
+}
+
+bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane)
 {
     if (!atomic_load_explicit(&lane->has_daemons, memory_order_relaxed))
         return false;
-    count_up(&lane->watch.polls);
-    bool arrived = false;
-    if (atomic_load_explicit(&lane->callers_waiting, memory_order_relaxed) == 0 &&
-        pthread_mutex_trylock(&lane->lock) == 0) {
-        lane->last_post_ended = 0;
-        lane->deferred_bytes = 0;
-        arrived = av_endpoint_progress(&lane->endpoint, av_clock());
-        if (arrived)
-            av_daemons_note_arrival(lane, true);
-        av_daemons_cover(lane);
-        av_lane_unlock(lane);
+    const uint32_t polls = count_up(&lane->watch.polls);
+    bool yields = polls % SHUT_OUT_POLLS_PER_YIELD == 0;
+    if (!av_lock_is_wanted(&lane->lock) && av_lock_try(&lane->lock)) {
+        yields = work_for_poll(lane, is_only_lane);
+        av_unlock(&lane->lock);
     }
     atomic_store_explicit(&lane->watch.last_poll_was_empty,
                           atomic_load_explicit(completions, memory_order_relaxed) == 0,
                           memory_order_relaxed);
-    if (arrived)
-        atomic_store_explicit(&lane->vain_polls, 0, memory_order_relaxed);
-    return count_up(&lane->vain_polls) % VAIN_POLLS_BEFORE_YIELD == 0;
+    return yields;
 }
 
 void av_lane_expect_sleep(struct av_lane *lane)
@@ -114,9 +128,9 @@ void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline
         if ((peer ? av_peer_settle(peer) : av_endpoint_settle(endpoint)) ||
             endpoint->now >= deadline)
             break;
-        av_lane_unlock(lane);
+        av_unlock(&lane->lock);
         av_nap();
-        av_lane_lock(lane);
+        av_lock(&lane->lock);
         av_endpoint_progress(endpoint, av_clock());
     }
 }

@@ -27,14 +27,14 @@ struct av_watch {
 };
 
 struct av_lane {
-    pthread_mutex_t lock;
-    _Atomic uint32_t callers_waiting;
+    struct av_lock lock;
     struct av_watch watch;
-    _Atomic uint32_t vain_polls;
+    av_time vain_since; /* when polls began to find nothing; 0 if the last found something */
 
     /* Posts that follow each other closely. */
     av_time last_post_ended;
     uint32_t burst_length;
+    bool last_burst_was_long;
     uint64_t deferred_bytes;
 
     _Atomic bool has_daemons;
@@ -56,19 +56,17 @@ struct av_lane {
     struct av_endpoint endpoint;
 };
 
-/* For the program's threads. Between these two, the endpoint's time is right. */
+/* For the program's threads: takes the lock and sets the endpoint's time. Work that needs no time
+ * and sends nothing takes the lock itself. */
 void av_lane_enter(struct av_lane *lane);
 /* Sends what is ready, and leaves the rest with the daemons. */
 void av_lane_leave(struct av_lane *lane);
 /* The same after posting `bytes`, which may wait for the next post so that they share a frame. */
 void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes);
-/* For work that needs no time and sends nothing. */
-void av_lane_lock(struct av_lane *lane);
-void av_lane_unlock(struct av_lane *lane);
 
 /* The program polled a CQ, which holds `*completions`, and found it empty. Returns true now and
  * then while such polls stay fruitless. */
-bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions);
+bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane);
 /* The program armed a CQ, and so is about to stop polling. */
 void av_lane_expect_sleep(struct av_lane *lane);
 

@@ -33,7 +33,6 @@ static void orphan_in_child(struct av_fork_hook *hook)
     av_close(&lane->interrupt_fd);
     lane->has_daemons = false;
     lane->watch.by_caller = false;
-    lane->callers_waiting = 0;
     lane->sender_wakes_at = 0;
 }
 
@@ -69,7 +68,6 @@ static int open_lane(const struct av_node *node, bool is_shared, struct av_lane 
         free(lane);
         return error;
     }
-    pthread_mutex_init(&lane->lock, NULL);
     lane->interrupt_fd = -1;
     lane->fork_hook = (struct av_fork_hook){.lock = &lane->lock, .in_child = orphan_in_child};
     av_fork_hook_add(&lane->fork_hook);
@@ -82,13 +80,12 @@ static int open_lane(const struct av_node *node, bool is_shared, struct av_lane 
 static void close_lane(struct av_lane *lane)
 {
     av_daemons_stop(lane);
-    av_lane_lock(lane);
+    av_lock(&lane->lock);
     av_lane_linger(lane, NULL, av_clock() + AV_LINGER);
-    av_lane_unlock(lane);
+    av_unlock(&lane->lock);
     av_endpoint_close(&lane->endpoint);
     av_fork_hook_remove(&lane->fork_hook);
     av_list_remove(&lane->in_process);
-    pthread_mutex_destroy(&lane->lock);
     free(lane);
 }
 
@@ -166,7 +163,7 @@ void av_lanes_revoke(const void *owner)
         if (owner)
             av_endpoint_revoke(&lane->endpoint, owner);
         av_daemons_cover(lane);
-        av_lane_unlock(lane);
+        av_unlock(&lane->lock);
     }
 }
 
@@ -180,9 +177,9 @@ __attribute__((destructor)) static void linger_at_exit(void)
     for (unsigned round = 0; round < 2; round++) {
         AV_LIST_EACH (node, &lanes) {
             struct av_lane *lane = lane_of(node);
-            if (av_mutex_lock_before(&lane->lock, deadline)) {
+            if (av_lock_before(&lane->lock, deadline)) {
                 av_lane_linger(lane, NULL, round == 0 ? 0 : deadline);
-                av_lane_unlock(lane);
+                av_unlock(&lane->lock);
             }
         }
     }

@@ -22,7 +22,7 @@ void av_process_unlock(void)
     av_allow_cancel(cancel_state);
 }
 
-static void each_hook_lock(int (*act)(pthread_mutex_t *))
+static void each_hook_lock(void (*act)(struct av_lock *))
 {
     AV_LIST_EACH (node, &fork_hooks) {
         struct av_fork_hook *hook = AV_CONTAINER(node, struct av_fork_hook, in_process);
@@ -34,18 +34,18 @@ static void each_hook_lock(int (*act)(pthread_mutex_t *))
 static void before_fork(void)
 {
     take_lock();
-    each_hook_lock(pthread_mutex_lock);
+    each_hook_lock(av_lock);
 }
 
 static void in_parent(void)
 {
-    each_hook_lock(pthread_mutex_unlock);
+    each_hook_lock(av_unlock);
     av_process_unlock();
 }
 
 static void in_child(void)
 {
-    each_hook_lock(pthread_mutex_unlock);
+    each_hook_lock(av_lock_reset);
     AV_LIST_EACH (node, &fork_hooks) {
         struct av_fork_hook *hook = AV_CONTAINER(node, struct av_fork_hook, in_process);
         hook->in_child(hook);
@@ -65,20 +65,13 @@ void av_process_lock(void)
     take_lock();
 }
 
-bool av_mutex_lock_before(pthread_mutex_t *mutex, av_time deadline)
+bool av_process_lock_before(av_time deadline)
 {
-    while (pthread_mutex_trylock(mutex) != 0) {
+    while (pthread_mutex_trylock(&process_lock) != 0) {
         if (av_clock() >= deadline)
             return false;
         av_nap();
     }
-    return true;
-}
-
-bool av_process_lock_before(av_time deadline)
-{
-    if (!av_mutex_lock_before(&process_lock, deadline))
-        return false;
     holders_cancel_state = av_forbid_cancel();
     return true;
 }
@@ -92,14 +85,6 @@ void av_fork_hook_add(struct av_fork_hook *hook)
 void av_fork_hook_remove(struct av_fork_hook *hook)
 {
     av_list_remove(&hook->in_process);
-}
-
-void av_nap(void)
-{
-    const struct timespec length = av_timespec(20 * AV_MICROSECOND);
-    const int cancel_state = av_forbid_cancel();
-    nanosleep(&length, NULL);
-    av_allow_cancel(cancel_state);
 }
 
 int av_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument)

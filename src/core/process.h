@@ -3,7 +3,7 @@
 #define AV_CORE_PROCESS_H
 
 #include "core/list.h"
-#include "core/timer.h"
+#include "core/lock.h"
 
 #include <pthread.h>
 
@@ -13,12 +13,11 @@ void av_process_lock(void);
 void av_process_unlock(void);
 /* For exit, which a signal handler may call while this very thread holds the lock. */
 bool av_process_lock_before(av_time deadline);
-bool av_mutex_lock_before(pthread_mutex_t *mutex, av_time deadline);
 
 struct av_fork_hook {
     struct av_list in_process;
     /* Held across a fork, if not NULL. */
-    pthread_mutex_t *lock;
+    struct av_lock *lock;
     /* Runs in the child, before any other thread exists, with all those locks free. */
     void (*in_child)(struct av_fork_hook *hook);
 };
@@ -26,9 +25,6 @@ struct av_fork_hook {
 /* Both need the process lock. */
 void av_fork_hook_add(struct av_fork_hook *hook);
 void av_fork_hook_remove(struct av_fork_hook *hook);
-
-/* Sleeps a little, for waits that are rare and short. Not a cancellation point. */
-void av_nap(void);
 
 /* Starts a thread that takes no signal. Returns 0 or a negative errno. */
 int av_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);

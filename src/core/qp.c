@@ -129,6 +129,12 @@ void av_qp_revoke_requests(struct av_qp *qp)
         qp->peer->backend->revoke(qp->peer->path, &qp->requester.sender);
 }
 
+static void empty_queue(struct av_work_queue *queue)
+{
+    queue->posted = queue->completed = 0;
+    queue->released = 0;
+}
+
 static void forget_work(struct av_qp *qp)
 {
     if (qp->peer)
@@ -137,8 +143,8 @@ static void forget_work(struct av_qp *qp)
     av_timer_cancel(&qp->endpoint->timers, &qp->overflow_timer);
     av_requester_init(qp);
     av_responder_init(qp);
-    qp->sends.posted = qp->sends.completed = qp->sends.released = 0;
-    qp->receives.posted = qp->receives.completed = qp->receives.released = 0;
+    empty_queue(&qp->sends);
+    empty_queue(&qp->receives);
 }
 
 void av_qp_reset(struct av_qp *qp)

@@ -28,9 +28,9 @@ static int install(struct av_qp *qp, struct av_context *context)
         av_lanes_release(qp->lane);
         return error;
     }
-    av_lane_lock(qp->lane);
+    av_lock(&qp->lane->lock);
     av_qp_enter(qp, &qp->lane->endpoint);
-    av_lane_unlock(qp->lane);
+    av_unlock(&qp->lane->lock);
     qp->pd->users++;
     context->qp_count++;
     av_list_append(&context->qps, &qp->in_context);

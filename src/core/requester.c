@@ -12,7 +12,9 @@ static void mark_unreadable(struct av_sender *sender, uint32_t index)
 
 void av_requester_init(struct av_qp *qp)
 {
-    qp->requester = (struct av_requester){.sender.faulted = mark_unreadable};
+    /* Late answers to the QP's last life must not pass for this one's. */
+    const uint8_t attempt = (uint8_t)(qp->requester.attempt + qp->requester.has_sent);
+    qp->requester = (struct av_requester){.sender.faulted = mark_unreadable, .attempt = attempt};
     av_completer_init(qp);
 }
 
@@ -22,6 +24,7 @@ void av_requester_start(struct av_qp *qp)
         av_completer_fail(qp, IBV_WC_RETRY_EXC_ERR);
         return;
     }
+    qp->requester.has_sent = true;
     av_completer_start_waiting(qp);
     av_peer_schedule(qp);
 }
@@ -124,24 +127,22 @@ static bool next_piece(struct av_qp *qp, struct av_send_request *request, struct
     piece->operand = request->operand;
     piece->swap = request->swap;
 
-    bool valid = requester->sent_bytes > 0 || has_local_access(qp, request);
+    bool valid = true;
     if (av_request_is_read_or_atomic(request))
         piece->flags |= AV_PIECE_FIRST | AV_PIECE_LAST | AV_PIECE_EXTENT;
-    else if (valid)
+    else
         valid = cut_payload(qp, request, piece, payload);
+    /* Cutting checks only its own piece, and nothing may leave of a message that will fail. */
+    if (valid && requester->sent_bytes == 0 && piece->length < request->length)
+        valid = has_local_access(qp, request);
     if (!valid)
         request->status = IBV_WC_LOC_PROT_ERR;
     return valid;
 }
 
-enum av_emit av_requester_emit(struct av_qp *qp)
+static enum av_emit emit_piece(struct av_qp *qp)
 {
     struct av_requester *requester = &qp->requester;
-    if (requester->owes_query) {
-        if (!queue_query(qp))
-            return AV_EMIT_FULL;
-        requester->owes_query = false;
-    }
     if (requester->sending == qp->sends.posted || requester->paused_until)
         return AV_EMIT_DONE;
     struct av_send_request *request = av_qp_send_at(qp, requester->sending);
@@ -168,4 +169,22 @@ enum av_emit av_requester_emit(struct av_qp *qp)
         requester->sent_bytes = 0;
     }
     return requester->sending == qp->sends.posted ? AV_EMIT_DONE : AV_EMIT_MORE;
+}
+
+enum av_emit av_requester_emit(struct av_qp *qp)
+{
+    enum {
+        BYTES_PER_TURN = 4096
+    };
+    if (qp->requester.owes_query) {
+        if (!queue_query(qp))
+            return AV_EMIT_FULL;
+        qp->requester.owes_query = false;
+    }
+    const size_t enough = qp->peer->queued_bytes + BYTES_PER_TURN;
+    enum av_emit result;
+    do
+        result = emit_piece(qp);
+    while (result == AV_EMIT_MORE && qp->peer->queued_bytes < enough);
+    return result;
 }

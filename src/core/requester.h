@@ -27,6 +27,7 @@ struct av_requester {
     uint32_t next_psn;
     uint32_t open_reads; /* atomics too */
     uint8_t attempt;
+    bool has_sent;
     bool is_cautious; /* one request at a time, until one gets through */
     bool owes_query;
 
@@ -49,7 +50,7 @@ static inline bool av_request_is_read_or_atomic(const struct av_send_request *re
 void av_requester_init(struct av_qp *qp);
 /* There are requests to send, after a time with none. */
 void av_requester_start(struct av_qp *qp);
-/* Queues at most one piece. */
+/* Queues one fragment, or a run of short messages. */
 enum av_emit av_requester_emit(struct av_qp *qp);
 /* Sends again from the oldest open request. Answers to what was sent before are ignored. */
 void av_requester_rewind(struct av_qp *qp);

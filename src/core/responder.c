@@ -241,6 +241,10 @@ struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *
         responder->attempt = request->attempt;
     }
     const bool is_query = request->kind == AV_PIECE_QUERY;
+    /* A requester that was reset may begin anew under the attempt that we refused. */
+    if (responder->is_refusing && !is_query && (request->flags & AV_PIECE_FIRST) &&
+        request->psn == responder->expected_psn && qp->state != IBV_QPS_ERR)
+        av_responder_start_over(qp);
     if (responder->is_refusing && (!is_query || responder->nak))
         return NULL;
 

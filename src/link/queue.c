@@ -88,7 +88,7 @@ static bool has_room(struct av_link *link, uint32_t length, bool is_copied)
     const uint32_t unsent = sender->end - sender->unsent;
     const uint32_t copies_in_use =
         sender->copy_end - av_slot_at(sender, sender->oldest)->copy_start;
-    const uint32_t copies_needed = (is_copied ? length : 0) + 2 * link->body_bytes;
+    const uint32_t copies_needed = (is_copied ? length : 0) + 3 * link->body_bytes;
     const uint32_t slots_needed = is_copied ? AV_BATCH_FRAMES : length / link->body_bytes + 2;
     return sender->end - sender->oldest + slots_needed <= AV_SENDER_SLOTS &&
            copies_in_use + copies_needed <= AV_SENDER_COPY_BYTES &&
@@ -99,6 +99,12 @@ bool av_link_queue(struct av_path *path, const uint8_t *header, uint32_t header_
                    const struct av_payload *payload)
 {
     struct av_link *link = av_link_of(path);
+    struct av_slot *slot = open_slot(link);
+    if (slot && header_length + payload->length <= link->body_bytes - slot->copied) {
+        copy_into(&link->sender, slot, header, header_length);
+        copy_into(&link->sender, slot, payload->bytes, payload->length);
+        return true;
+    }
     const bool is_copied = payload->length <= LARGEST_COPIED_PAYLOAD;
     if (!link->is_established || !has_room(link, header_length + payload->length, is_copied)) {
         link->sender.was_full = true;

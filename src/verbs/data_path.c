@@ -25,13 +25,13 @@ int av_verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_rec
 {
     struct av_qp *ours = av_qp_of(qp);
     int error = 0;
-    av_lane_lock(ours->lane);
+    av_lock(&ours->lane->lock);
     for (; wr; wr = wr->next) {
         error = av_qp_post_receive(ours, wr);
         if (error)
             break;
     }
-    av_lane_unlock(ours->lane);
+    av_unlock(&ours->lane->lock);
     if (error && bad_wr)
         *bad_wr = wr;
     return -error;

@@ -28,11 +28,11 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
                  struct ibv_qp_init_attr *init_attr)
 {
     struct av_qp *ours = av_qp_of(qp);
-    av_lane_lock(ours->lane);
+    av_lock(&ours->lane->lock);
     av_qp_query(ours, attr, init_attr);
     if (attr_mask & IBV_QP_STATE)
         qp->state = attr->qp_state;
-    av_lane_unlock(ours->lane);
+    av_unlock(&ours->lane->lock);
     if (attr_mask & IBV_QP_RATE_LIMIT)
         attr->rate_limit = 0;
     return 0;
