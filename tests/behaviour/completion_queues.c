@@ -1,4 +1,5 @@
 /* The size of a CQ, polling it, and overflowing it. */
+#include "support/process.h"
 #include "support/work.h"
 
 #include <errno.h>
@@ -52,6 +53,8 @@ static void largest_cq_holds_four_million_completions(struct test_side *side)
         DEPTH = 65536,
         BATCH = 256
     };
+    if (TEST_UNDER_TSAN)
+        test_skip("it has one thread, and takes minutes under ThreadSanitizer");
     struct test_options options = test_defaults();
     options.cq_entries = ENTRIES;
     options.cap = (struct ibv_qp_cap){.max_recv_wr = DEPTH};

@@ -134,6 +134,8 @@ static void host_serves_256_processes(struct test_side *side)
 static void ten_thousand_qps_need_few_threads(struct test_side *side)
 {
     static struct test_end *ends[10000];
+    if (TEST_UNDER_TSAN)
+        test_skip("it takes too long under ThreadSanitizer");
     size_t threads = test_count_threads();
     greet_many(side, ends, TEST_COUNT(ends));
     CHECK_LE(test_count_threads(), threads + 2 * (size_t)get_nprocs() + 2);

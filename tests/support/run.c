@@ -14,8 +14,7 @@
 
 enum {
     SIDES = 2,
-    LIMIT_SECONDS = 60,
-    LONG_LIMIT_SECONDS = 600
+    LIMIT_SECONDS = 60
 };
 
 static const char *const side_names[SIDES] = {"requester", "responder"};
@@ -34,6 +33,11 @@ void test_run_save_crash_handlers(void)
         sigaction(crash_signals[i], NULL, &crash_handlers[i]);
 }
 
+static double time_scale_of(const struct test_run *run)
+{
+    return test_time_scale() * (run->scenario->flags & TEST_LONG ? 10 : 1);
+}
+
 static void *play(void *argument)
 {
     struct player *player = argument;
@@ -50,6 +54,9 @@ static _Noreturn void be_side(const struct test_run *run, struct player players[
 {
     for (size_t i = 0; i < TEST_COUNT(crash_signals); i++)
         sigaction(crash_signals[i], &crash_handlers[i], NULL);
+    char scale[32];
+    (void)snprintf(scale, sizeof scale, "%g", time_scale_of(run));
+    CHECK_SYS(setenv("TEST_TIME_SCALE", scale, 1));
     CHECK_SYS(setenv("ANYVERBS_PROGRESS", run->progress, 1));
     if (run->topology == TEST_ONE_PROCESS) {
         pthread_t responder;
@@ -80,8 +87,7 @@ static enum test_verdict judge(const struct test_run *run, int index, int status
 /* The first side that doesn't pass decides, and the other is ended. */
 static enum test_verdict await_sides(const struct test_run *run, struct player players[SIDES])
 {
-    double limit = run->scenario->flags & TEST_LONG ? LONG_LIMIT_SECONDS : LIMIT_SECONDS;
-    int64_t deadline = test_now_ns() + (int64_t)(limit * test_time_scale() * 1e9);
+    int64_t deadline = test_now_ns() + (int64_t)(LIMIT_SECONDS * time_scale_of(run) * 1e9);
     enum test_verdict verdict = TEST_PASSED;
     while (verdict == TEST_PASSED && (players[0].process || players[1].process)) {
         test_sleep_ms(2);

@@ -38,7 +38,7 @@ enum test_flags {
     TEST_RAW_ONLY = 1 << 10,
     /* The responder leaves early, by exit(0) or SIGKILL; the sides don't meet at the end. */
     TEST_RESPONDER_LEAVES = 1 << 11,
-    /* Ten times the time limit. */
+    /* Every deadline is ten times as long. */
     TEST_LONG = 1 << 12,
 };
 
