@@ -43,6 +43,11 @@ static inline void av_unlock(struct av_lock *lock)
     atomic_store_explicit(&lock->is_held, false, memory_order_release);
 }
 
+static inline bool av_lock_is_held(const struct av_lock *lock)
+{
+    return atomic_load_explicit(&lock->is_held, memory_order_relaxed);
+}
+
 /* The lock is not fair: a thread that takes it in a loop should let these go first. */
 static inline bool av_lock_is_wanted(const struct av_lock *lock)
 {
