@@ -13,6 +13,9 @@
 enum {
     MOST_ANONYMOUS = 256,
     ACCEPTS_PER_CALL = 32,
+    /* More in the socket would only make other QPs' pieces wait longer. */
+    MOST_UNSENT_BYTES = 512 * 1024,
+    LONGEST_ALGORITHM_NAME = 16,
 };
 
 static int watch(const struct av_tcp *tcp, int operation, int fd, uint32_t events, void *owner)
@@ -61,6 +64,21 @@ static void give_up_greeting(struct av_timer *timer, av_time now)
     av_tcp_hang_up(AV_CONTAINER(timer, struct av_tcp_connection, timer));
 }
 
+static bool use_algorithm(int fd, const char *name)
+{
+    return setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name)) == 0;
+}
+
+/* BBR paces by timers, which over round trips of microseconds costs up to a third of the
+ * bandwidth. Any other choice of the administrator's stands. */
+static void avoid_pacing(int fd)
+{
+    char name[LONGEST_ALGORITHM_NAME] = "";
+    (void)getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name});
+    if (strncmp(name, "bbr", strlen("bbr")) == 0 && !use_algorithm(fd, "cubic"))
+        (void)use_algorithm(fd, "reno");
+}
+
 /* Takes over `fd`, even on failure. */
 static struct av_tcp_connection *new_connection(struct av_tcp *tcp, int fd, uint32_t events)
 {
@@ -71,6 +89,8 @@ static struct av_tcp_connection *new_connection(struct av_tcp *tcp, int fd, uint
         return NULL;
     }
     (void)av_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    (void)av_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT_BYTES);
+    avoid_pacing(fd);
     connection->tcp = tcp;
     connection->fd = fd;
     av_list_init(&connection->in_transport);

@@ -5,12 +5,15 @@
 #include "core/system.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Below this, a copy costs less than one more part for the kernel to walk. */
     LARGEST_COPIED_PAYLOAD = 1024,
     /* More would only make other QPs' short pieces wait longer. */
     MOST_REFERENCED_BYTES = 256 * 1024,
+    SMALLEST_PADDED_PAYLOAD = 8192,
+    CACHE_LINE = 64,
 };
 
 static void drop_first(struct av_outbox *outbox)
@@ -47,16 +50,33 @@ static uint8_t *reserve(struct av_outbox *outbox, uint32_t length)
     return place;
 }
 
+/* The kernel copies a write to the start of a page, and AMD's string copy is ten times slower when
+ * the target lies 1 to 31 bytes further into its page than the source. A header before a
+ * page-aligned buffer does just that. So long payloads keep their place within a cache line, and
+ * start clear of the offsets at which buffers commonly do. */
+static uint32_t padding_before(const struct av_outbox *outbox, uint32_t header_length,
+                               const struct av_payload *payload)
+{
+    if (payload->length < SMALLEST_PADDED_PAYLOAD)
+        return 0;
+    const size_t place = outbox->copied_bytes + outbox->referenced_bytes + header_length;
+    return CACHE_LINE + (uint32_t)(((uintptr_t)payload->bytes - place) % CACHE_LINE);
+}
+
 bool av_outbox_add(struct av_outbox *outbox, const uint8_t *header, uint32_t header_length,
                    const struct av_payload *payload)
 {
     const bool is_copied = payload->length <= LARGEST_COPIED_PAYLOAD;
-    const uint32_t copy_length = header_length + (is_copied ? payload->length : 0);
+    const uint32_t padding = padding_before(outbox, header_length, payload);
+    const uint32_t copy_length = padding + header_length + (is_copied ? payload->length : 0);
     if (outbox->end + 2 > AV_OUTBOX_PARTS ||
         copy_length > AV_OUTBOX_COPY_BYTES - outbox->copied_bytes ||
         (!is_copied && outbox->referenced_bytes >= MOST_REFERENCED_BYTES))
         return false;
     uint8_t *place = reserve(outbox, copy_length);
+    if (padding > 0)
+        memset(place, 0, padding);
+    place += padding;
     av_dma_copy(place, header, header_length);
     if (is_copied) {
         av_dma_copy(place + header_length, payload->bytes, payload->length);

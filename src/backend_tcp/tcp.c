@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 
 enum {
-    BEST_FRAGMENT_BYTES = 256 * 1024,
+    BEST_FRAGMENT_BYTES = 512 * 1024,
     EVENTS_PER_CALL = 32,
     /* Reading a lone connection saves a system call; the listener is asked this seldom. */
     READS_PER_EPOLL = 32,

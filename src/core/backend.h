@@ -107,7 +107,8 @@ struct av_backend {
 struct av_path *av_endpoint_admit(struct av_endpoint *endpoint, const struct av_location *location);
 struct av_path *av_endpoint_find(struct av_endpoint *endpoint, const struct av_location *location);
 
-/* The next bytes of the stream. Returns false if they make no sense; the stream must then break. */
+/* The next bytes of the stream. Returns false if they make no sense; the stream must then break.
+ * A backend may put zero bytes before any header, and they are skipped. */
 bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length);
 
 /* Where the next bytes of the stream belong, so that the kernel can put them there. Returns the

@@ -86,10 +86,20 @@ static bool begin_piece(struct av_peer *peer, const uint8_t *header)
     return true;
 }
 
+static size_t padding_length(const uint8_t *bytes, size_t length)
+{
+    size_t zeros = 0;
+    while (zeros < length && bytes[zeros] == 0)
+        zeros++;
+    return zeros;
+}
+
 /* Returns the bytes used, or 0 if they are no header. */
 static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t length)
 {
     struct av_inbound *inbound = &peer->inbound;
+    if (inbound->header_fill == 0 && bytes[0] == 0)
+        return padding_length(bytes, length);
     if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
         const uint32_t needed = av_piece_header_length(bytes);
         if (needed <= length)
