@@ -64,7 +64,9 @@ static int find_next_hop(const struct av_host *host, __be32 *hop)
         else if (attribute.rta_type == RTA_GATEWAY)
             memcpy(hop, &reply.attributes[at + sizeof attribute], sizeof *hop);
     }
-    return reply.route.rtm_type == RTN_UNICAST && interface == host->interface_index ? 0 : -EXDEV;
+    if (reply.route.rtm_type != RTN_UNICAST)
+        return -ENETUNREACH;
+    return interface == host->interface_index ? 0 : -EXDEV;
 }
 
 int av_neighbour_find(int fd, const struct av_host *host, const struct av_address *peer,

@@ -4,8 +4,8 @@
 
 #include "core/host.h"
 
-/* Returns 0; -EAGAIN while the kernel has not resolved it; or another negative errno if the route
- * doesn't leave by the host's interface, as for a peer on this host. `fd` is any IPv4 socket. */
+/* Returns 0; -EAGAIN while the kernel has not resolved it; -EXDEV if the route leaves by another
+ * interface; or another negative errno, as for a peer on this host. `fd` is any IPv4 socket. */
 int av_neighbour_find(int fd, const struct av_host *host, const struct av_address *peer,
                       uint8_t mac[ETH_ALEN]);
 

@@ -92,6 +92,9 @@ static struct av_path *open_path(struct av_transport *transport, struct av_peer 
         return NULL;
     path->raw = AV_CONTAINER(transport, struct av_raw, transport);
     av_link_open(&path->link, &path->raw->hub, peer, location);
+    const struct av_host *host = transport->config.host;
+    path->link.may_invite_trains =
+        !host->may_join_frames || av_address_equal(&location->address, &host->address);
     return &path->link.path;
 }
 

@@ -78,11 +78,15 @@ static void read_errors(struct av_raw *raw)
             struct cmsghdr header;
             uint8_t bytes[CMSG_SPACE(sizeof(struct sock_extended_err) + sizeof to)];
         } control = {0};
+        uint8_t quote[AV_FRAME_HEADER_BYTES];
         struct msghdr message = {.msg_name = &to,
                                  .msg_namelen = sizeof to,
+                                 .msg_iov = &(struct iovec){quote, sizeof quote},
+                                 .msg_iovlen = 1,
                                  .msg_control = &control,
                                  .msg_controllen = sizeof control};
-        if (av_recvmsg(raw->udp_fd, &message, MSG_ERRQUEUE) < 0)
+        const long quoted = av_recvmsg(raw->udp_fd, &message, MSG_ERRQUEUE);
+        if (quoted < 0)
             return;
         const struct av_location location = {av_address_from_ipv4(to.sin_addr.s_addr),
                                              ntohs(to.sin_port)};
@@ -92,7 +96,7 @@ static void read_errors(struct av_raw *raw)
         struct sock_extended_err error;
         memcpy(&error, &control.bytes[CMSG_LEN(0)], sizeof error);
         if (error.ee_errno == ECONNREFUSED)
-            av_link_break_soon(av_link_of(path), AV_BREAK_PEER_GONE);
+            av_link_refused(av_link_of(path), quote, (size_t)quoted);
         else if (error.ee_errno == EMSGSIZE)
             av_link_shrink_frames(av_link_of(path),
                                   error.ee_info - AV_IP_HEADER_BYTES - AV_UDP_HEADER_BYTES);
@@ -110,6 +114,13 @@ static void unanswered(struct av_link *link, unsigned count)
     }
 }
 
+static void greeted(struct av_link *link)
+{
+    struct av_raw_path *path = path_of(link);
+    path->has_neighbour = false;
+    path->next_lookup = 0;
+}
+
 static void look_up_neighbour(struct av_raw_path *path, av_time now)
 {
     const struct av_transport_config *config = &path->raw->transport.config;
@@ -119,6 +130,12 @@ static void look_up_neighbour(struct av_raw_path *path, av_time now)
     const int error = av_neighbour_find(path->raw->udp_fd, config->host, &peer->address, mac);
     if (!error)
         av_datagram_prepare(&path->template, &self, config->host->mac, peer, mac);
+    if (error == -EXDEV && !path->has_warned) {
+        av_warn("the route to %s doesn't leave by %s, the only interface on which raw listens; "
+                "name the right one with --interface",
+                av_address_format(&peer->address).text, config->host->interface);
+        path->has_warned = true;
+    }
     path->has_neighbour = !error;
     path->next_lookup =
         now + (error == -EAGAIN || !error ? LOOKUP_WHILE_RESOLVING : LOOKUP_OF_OTHER_ROUTE);
@@ -248,5 +265,6 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
 const struct av_carrier av_raw_carrier = {
     .send = send_batch,
     .unanswered = unanswered,
+    .greeted = greeted,
     .random = av_random,
 };

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 
 #define IDLE_BEFORE_ACK (500 * AV_MICROSECOND)
+#define HEARTBEAT (20 * AV_MILLISECOND)
 
 enum {
     BYTES_PER_READ_CALL = 1 << 20,
@@ -66,6 +67,20 @@ static long read_once(struct av_tcp_connection *connection, size_t staging_room,
     return av_peer_deliver(peer, staging, (size_t)got - landed) ? got : -EPROTO;
 }
 
+/* Over a slow link the peer's queries wait behind its own data, and it would take us for dead. */
+static void show_life(struct av_tcp_connection *connection, av_time now)
+{
+    static const uint8_t padding = 0;
+    const struct av_tcp_path *path = connection->path;
+    if (!connection->unanswered_since) {
+        connection->unanswered_since = now;
+    } else if (now - connection->unanswered_since > HEARTBEAT && connection == path->connection &&
+               av_outbox_is_empty(&path->outbox) && !path->far_end) {
+        connection->unanswered_since = now;
+        (void)av_send(connection->fd, &padding, sizeof padding);
+    }
+}
+
 bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
 {
     size_t total = 0;
@@ -87,6 +102,7 @@ bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
     if (total == 0)
         return false;
     connection->received_at = now;
+    show_life(connection, now);
     av_timer_arm(connection->tcp->transport.config.timers, &connection->timer,
                  now + IDLE_BEFORE_ACK);
     return true;
@@ -94,6 +110,7 @@ bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
 
 void av_tcp_write(struct av_tcp_path *path)
 {
+    path->connection->unanswered_since = 0;
     const int error = av_outbox_write(&path->outbox, path->connection->fd);
     if (error == -EFAULT) {
         av_tcp_break(path, AV_BREAK_TRANSIENT);

@@ -42,6 +42,7 @@ struct av_tcp_connection {
     struct av_address from;
     av_time opened_at;
     av_time received_at;
+    av_time unanswered_since; /* the first read since the last write; 0 if none */
     struct av_timer timer;
     uint32_t greeting_fill;
     uint8_t greeting[AV_GREETING_BYTES];

@@ -189,3 +189,15 @@ enum av_emit av_responder_emit(struct av_qp *qp)
     }
     return AV_EMIT_DONE;
 }
+
+static bool owes_verdict(const struct av_responder *responder)
+{
+    return responder->unacknowledged > 0 || responder->nak != 0;
+}
+
+bool av_responder_settle(struct av_qp *qp)
+{
+    if (qp->peer && owes_verdict(&qp->responder) && av_responder_emit(qp) != AV_EMIT_DONE)
+        av_peer_schedule(qp);
+    return !qp->peer || !owes_verdict(&qp->responder);
+}

@@ -115,7 +115,8 @@ static bool watch_the_caller(struct av_lane *lane)
             return false;
         sleep_on(&lane->sender_bell, rings, av_clock() + AV_TICK);
         /* A call that sends megabytes can outlast a tick, and the program has not gone away. */
-        if (lane->sender_bell == rings && lane->watch.polls == polls && !av_lock_is_held(&lane->lock))
+        if (lane->sender_bell == rings && lane->watch.polls == polls &&
+            !av_lock_is_held(&lane->lock))
             return true;
     }
 }

@@ -7,6 +7,7 @@
 #include "core/system.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 static void ring(const struct av_event_queue *queue)
 {
@@ -19,6 +20,21 @@ static void silence(const struct av_event_queue *queue)
     (void)av_recv(queue->fd, &byte, 1);
 }
 
+static ino_t inode_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+/* A daemon closes all descriptors between its two forks, and reuses their numbers. */
+static void disown_lost_descriptors(struct av_event_queue *queue)
+{
+    if (inode_of(queue->fd) != queue->inode)
+        queue->fd = -1;
+    if (inode_of(queue->bell_fd) != queue->bell_inode)
+        queue->bell_fd = -1;
+}
+
 /* The child gets sockets of its own under the same numbers, or it would eat the parent's bytes. */
 static void renew_in_child(struct av_fork_hook *hook)
 {
@@ -29,8 +45,9 @@ static void renew_in_child(struct av_fork_hook *hook)
     pthread_cond_init(&queue->acknowledged, NULL);
     av_list_init(&queue->events);
     queue->generation++;
+    disown_lost_descriptors(queue);
     av_close(&queue->bell_fd);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    if (queue->fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         av_close(&queue->fd);
         return;
     }
@@ -38,6 +55,8 @@ static void renew_in_child(struct av_fork_hook *hook)
     (void)fcntl(queue->fd, F_SETFL, flags);
     av_close(&ends[0]);
     queue->bell_fd = ends[1];
+    queue->inode = inode_of(queue->fd);
+    queue->bell_inode = inode_of(queue->bell_fd);
 }
 
 int av_event_queue_open(struct av_event_queue *queue)
@@ -48,6 +67,8 @@ int av_event_queue_open(struct av_event_queue *queue)
     *queue = (struct av_event_queue){
         .fd = ends[0],
         .bell_fd = ends[1],
+        .inode = inode_of(ends[0]),
+        .bell_inode = inode_of(ends[1]),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .acknowledged = PTHREAD_COND_INITIALIZER,
         .fork_hook.in_child = renew_in_child,

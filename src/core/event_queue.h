@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* One kind of event of one object. The object embeds it, so raising an event allocates nothing. */
 struct av_event {
@@ -21,6 +22,7 @@ struct av_event {
 struct av_event_queue {
     int fd; /* readable exactly while an event waits */
     int bell_fd;
+    ino_t inode, bell_inode;
     pthread_mutex_t lock;
     pthread_cond_t acknowledged;
     struct av_list events;

@@ -16,6 +16,7 @@ struct av_host {
     uint32_t mtu;
     bool is_loopback;
     bool is_ethernet;
+    bool may_join_frames; /* GRO is on, or the driver doesn't say */
     uint8_t mac[ETH_ALEN];
     struct av_address address;
     uint8_t prefix_length; /* of the IPv4 subnet */

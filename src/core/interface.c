@@ -152,6 +152,13 @@ static int ask_kernel(const struct av_host *host, unsigned long question, struct
     return status;
 }
 
+static bool may_join_frames(const struct av_host *host)
+{
+    struct ethtool_value gro = {.cmd = ETHTOOL_GGRO};
+    struct ifreq request = {.ifr_data = (char *)&gro};
+    return ask_kernel(host, SIOCETHTOOL, &request) < 0 || gro.data != 0;
+}
+
 static int describe_link(struct av_host *host)
 {
     struct ifreq index = {0};
@@ -167,6 +174,7 @@ static int describe_link(struct av_host *host)
 
     host->interface_index = index.ifr_ifindex;
     host->mtu = (uint32_t)mtu.ifr_mtu;
+    host->may_join_frames = !host->is_loopback && may_join_frames(host);
     host->is_ethernet = hardware.ifr_hwaddr.sa_family == ARPHRD_ETHER;
     if (host->is_ethernet)
         memcpy(host->mac, hardware.ifr_hwaddr.sa_data, sizeof host->mac);

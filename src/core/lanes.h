@@ -4,9 +4,6 @@
 
 #include "core/lane.h"
 
-/* The longest that destroying, closing or exiting waits for a peer to confirm our last words. */
-#define AV_LINGER AV_SECOND
-
 /* These three need the process lock. */
 int av_lanes_assign(const struct av_node *node, struct av_lane **assigned, struct av_reason *why);
 void av_lanes_release(struct av_lane *lane);

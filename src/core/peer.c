@@ -154,12 +154,32 @@ bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
     return true;
 }
 
+static enum av_emit take_turn(struct av_qp *qp)
+{
+    enum av_emit answer, request;
+    if (qp->requests_go_first) {
+        request = av_requester_emit(qp);
+        answer = av_responder_emit(qp);
+    } else {
+        answer = av_responder_emit(qp);
+        request = av_requester_emit(qp);
+    }
+    if (answer == AV_EMIT_FULL && request == AV_EMIT_FULL)
+        return AV_EMIT_FULL;
+    qp->requests_go_first = request == AV_EMIT_FULL;
+    if (answer == AV_EMIT_FULL || request == AV_EMIT_FULL)
+        return AV_EMIT_FULL;
+    return answer == AV_EMIT_MORE || request == AV_EMIT_MORE ? AV_EMIT_MORE : AV_EMIT_DONE;
+}
+
 /* A piece from each role in rotation, so that a long message holds up nobody. A QP that finds the
- * path full keeps its place; the others are still asked, since a short piece may fit. */
+ * path full keeps its place, unless it has just filled it; the others are still asked, since a
+ * short piece may fit. */
 static bool take_turns(struct av_peer *peer)
 {
     enum {
-        REFUSALS_PER_TURN = 8
+        REFUSALS_PER_TURN = 8,
+        NEGLIGIBLE_BYTES = 1024,
     };
     struct av_list *queue = &peer->qps_with_output;
     struct av_list *node = queue->next;
@@ -168,16 +188,16 @@ static bool take_turns(struct av_peer *peer)
         if (peer->queued_bytes >= BYTES_PER_TURN)
             return true;
         struct av_qp *qp = AV_CONTAINER(node, struct av_qp, in_output);
-        const enum av_emit answer = av_responder_emit(qp);
-        const enum av_emit request = av_requester_emit(qp);
-        if (answer == AV_EMIT_FULL || request == AV_EMIT_FULL) {
+        const size_t before = peer->queued_bytes;
+        const enum av_emit result = take_turn(qp);
+        if (result == AV_EMIT_FULL && peer->queued_bytes - before <= NEGLIGIBLE_BYTES) {
             refusals++;
             node = node->next;
             continue;
         }
         struct av_list *previous = node->previous;
         av_list_remove(node);
-        if (answer == AV_EMIT_MORE || request == AV_EMIT_MORE)
+        if (result != AV_EMIT_DONE)
             av_list_append(queue, node);
         node = previous->next;
     }
@@ -224,11 +244,17 @@ void av_peer_payload_faulted(const struct av_payload_tag *tag)
     tag->sender->faulted(tag->sender, tag->serial);
 }
 
+bool av_peer_is_silent(const struct av_peer *peer)
+{
+    return peer->endpoint->now >= AV_MAX(peer->heard_at, peer->asked_at) + AV_LINGER;
+}
+
 bool av_peer_settle(struct av_peer *peer)
 {
     av_peer_release_acks(peer);
     if (av_list_is_linked(&peer->in_output))
         av_peer_transmit(peer);
-    return peer->backend->settle(peer->path, peer->endpoint->now) &&
-           !av_list_is_linked(&peer->in_output);
+    const bool has_all = peer->backend->settle(peer->path, peer->endpoint->now) &&
+                         !av_list_is_linked(&peer->in_output);
+    return has_all || av_peer_is_silent(peer);
 }

@@ -7,6 +7,9 @@
 #include "core/fragment.h"
 #include "core/inbound.h"
 
+/* The longest that destroying, closing or exiting waits for a peer to confirm our last words. */
+#define AV_LINGER AV_SECOND
+
 /* A role of a QP, as the owner of payloads on their way. */
 struct av_sender {
     void (*faulted)(struct av_sender *sender, uint32_t serial);
@@ -25,6 +28,7 @@ struct av_peer {
     struct av_timer ack_timer;
     struct av_timer idle_timer;
     av_time heard_at;
+    av_time asked_at;    /* when a QP last began to wait for it */
     size_t queued_bytes; /* in this turn */
 
     struct av_inbound inbound;
@@ -49,7 +53,9 @@ bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
 /* One turn: queues what QPs have, and flushes. Returns the bytes queued. */
 size_t av_peer_transmit(struct av_peer *peer);
 
-/* Hurries out all that the peer is owed. Returns true once it has that. */
+/* For as long as we linger. Closing many QPs must not wait for each dead peer in turn. */
+bool av_peer_is_silent(const struct av_peer *peer);
+/* Hurries out all that the peer is owed. Returns true once it has that, or is silent. */
 bool av_peer_settle(struct av_peer *peer);
 
 #endif

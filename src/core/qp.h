@@ -24,6 +24,7 @@ struct av_qp {
     enum ibv_qp_state state;
     bool signals_all;
     bool reports_drain;
+    bool requests_go_first;  /* they found the path full, after the answers had their turn */
     struct ibv_qp_attr attr; /* as last set; `cap` as granted */
 
     struct av_peer *peer; /* from RTR on, if its address made sense */

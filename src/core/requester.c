@@ -25,6 +25,7 @@ void av_requester_start(struct av_qp *qp)
         return;
     }
     qp->requester.has_sent = true;
+    qp->peer->asked_at = qp->endpoint->now;
     av_completer_start_waiting(qp);
     av_peer_schedule(qp);
 }

@@ -2,6 +2,7 @@
  *
  * The first frame, which the carrier shows us, holds the fragment's header. Once the core has
  * checked that, it can say where the other frames' bodies belong. */
+#include "core/dma.h"
 #include "link/link.h"
 
 #include <errno.h>
@@ -62,9 +63,22 @@ static bool scatter(const struct av_link *link, struct plan *plan)
     return true;
 }
 
-/* A network card may have joined frames that don't follow each other. What those left in the open
- * piece is overwritten when the right ones come. */
-static void accept_landed(struct av_link *link, const struct plan *plan, uint8_t flags, av_time now)
+/* Copies what was scattered, from the header of `frame` on. Returns its length. */
+static size_t gather(const struct plan *plan, uint32_t frame, uint8_t *buffer)
+{
+    const struct iovec *part = &plan->parts[2];
+    while (part->iov_base != plan->headers[frame])
+        part++;
+    size_t length = 0;
+    for (; part < &plan->parts[plan->count]; length += part++->iov_len)
+        av_dma_copy(buffer + length, part->iov_base, part->iov_len);
+    return length;
+}
+
+/* A network card may have joined frames that don't follow each other. Those are taken back, and
+ * what they left in the open piece is overwritten when the right ones come. */
+static void accept_landed(struct av_link *link, const struct plan *plan, uint8_t flags,
+                          uint8_t *buffer, av_time now)
 {
     struct av_link_receiver *receiver = &link->receiver;
     uint32_t frames = plan->has_headers ? 0 : plan->frames;
@@ -78,11 +92,13 @@ static void accept_landed(struct av_link *link, const struct plan *plan, uint8_t
         bytes += frame.length;
         flags = frame.flags;
     }
+    const size_t misplaced = frames < plan->frames ? gather(plan, frames, buffer) : 0;
     if (bytes > 0)
         av_peer_landed(link->path.peer, bytes);
     receiver->held_end = receiver->expected += frames;
     av_link_receiver_note_frames(link, frames, flags, now);
     av_link_receiver_note_batch(link, !(flags & AV_FRAME_MORE));
+    av_link_input(link, buffer, misplaced, now);
 }
 
 static int read_into_buffer(struct av_unread_batch *batch)
@@ -131,5 +147,5 @@ void av_link_input_unread(struct av_link *link, struct av_unread_batch *batch, a
     if (error == -EFAULT)
         av_peer_landing_faulted(link->path.peer);
     else if (!error)
-        accept_landed(link, &plan, first.flags, now);
+        accept_landed(link, &plan, first.flags, batch->buffer, now);
 }

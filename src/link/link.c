@@ -45,6 +45,7 @@ static void agree_on_frames(struct av_link *link, uint32_t frame_bytes)
 static void end_session(struct av_link *link)
 {
     link->is_established = false;
+    link->is_confirmed = false;
     link->wants_session = false;
     link->must_break = false;
     link->unanswered = 0;
@@ -77,6 +78,20 @@ void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes)
         return;
     link->own_frame_bytes = frame_bytes;
     av_link_break_soon(link, AV_BREAK_TRANSIENT);
+}
+
+static bool is_current(const struct av_link *link, struct av_frame sent)
+{
+    if (sent.kind == AV_FRAME_HELLO)
+        return sent.sequence == (link->is_established ? link->own_token : link->offered_token);
+    return link->is_established && sent.session == link->session;
+}
+
+void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length)
+{
+    if (length >= AV_FRAME_HEADER_BYTES ? is_current(link, av_frame_decode(quote))
+                                        : link->unanswered > 1)
+        av_link_break_soon(link, AV_BREAK_PEER_GONE);
 }
 
 struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags)
@@ -152,10 +167,12 @@ static void take_hello(struct av_link *link, const struct av_frame *hello, const
     }
     if (!(hello->flags & AV_FRAME_ANSWER))
         return;
-    if (link->is_established && hello->sequence == link->peer_token)
+    if (link->is_established && hello->sequence == link->peer_token) {
         introduce(link, now);
-    else if (hello->ack == 0)
+    } else if (hello->ack == 0) {
+        link->hub->carrier->greeted(link);
         send_hello(link, link->offered_token, hello->sequence, now);
+    }
 }
 
 static av_time backed_off(av_time first, unsigned unanswered)
@@ -181,11 +198,14 @@ static void ask_again(struct av_link *link, av_time now)
     link->hub->carrier->unanswered(link, link->unanswered);
     if (link->must_break)
         return;
-    if (now - link->silent_since > LONGEST_SILENCE)
+    if (now - link->silent_since > LONGEST_SILENCE) {
         av_link_break_soon(link, AV_BREAK_TRANSIENT);
-    else if (link->wants_session)
+        return;
+    }
+    /* A peer that missed our last HELLO may still be in an earlier session. */
+    if (!link->is_confirmed)
         introduce(link, now);
-    else
+    if (link->is_established)
         av_link_sender_probe(link, now);
 }
 
@@ -255,6 +275,7 @@ bool av_link_take_header(struct av_link *link, const struct av_frame *frame, av_
     }
     if (link->must_break)
         return false;
+    link->is_confirmed = true;
     av_link_sender_take_report(link, frame, now);
     return true;
 }

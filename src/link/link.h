@@ -30,6 +30,8 @@ struct av_carrier {
     int (*send)(struct av_link *link, struct av_batch *batch, av_time now);
     /* The peer has not answered `count` times in a row. */
     void (*unanswered)(struct av_link *link, unsigned count);
+    /* The peer asks for a new session, and so may be another machine at the same address. */
+    void (*greeted)(struct av_link *link);
     uint64_t (*random)(void);
 };
 
@@ -47,6 +49,7 @@ struct av_link {
 
     /* A session is the sum of two random tokens, so frames of an earlier one are never taken. */
     bool is_established;
+    bool is_confirmed; /* a frame of this session has come */
     bool wants_session;
     uint32_t own_token;
     uint32_t peer_token;
@@ -56,6 +59,9 @@ struct av_link {
     uint32_t own_frame_bytes;
     uint32_t body_bytes; /* of a full frame, as agreed */
     uint32_t batch_frames;
+    /* Set by the carrier where no network card joins frames: a batch that comes whole then
+     * travelled whole. */
+    bool may_invite_trains;
 
     struct av_timer timer;
     unsigned unanswered;
@@ -109,6 +115,8 @@ void av_link_input_unread(struct av_link *link, struct av_unread_batch *batch, a
 /* What the carrier learns from the network. They take effect at the next timer. */
 void av_link_break_soon(struct av_link *link, enum av_break cause);
 void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes);
+/* Nobody listened for the frame that began with `quote`, which may be short or long past. */
+void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length);
 
 /* Between the link's own files. */
 struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags);

@@ -131,7 +131,8 @@ void av_link_receiver_note_batch(struct av_link *link, bool is_whole)
 {
     struct av_link_receiver *receiver = &link->receiver;
     if (is_whole) {
-        receiver->whole_batches += receiver->whole_batches < WHOLE_BATCHES_TO_TRUST;
+        if (link->may_invite_trains && receiver->whole_batches < WHOLE_BATCHES_TO_TRUST)
+            receiver->whole_batches++;
     } else if (!receiver->saw_cut_batch) {
         receiver->saw_cut_batch = true;
         if (receiver->whole_batches == WHOLE_BATCHES_TO_TRUST)

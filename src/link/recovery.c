@@ -7,6 +7,11 @@
 #define PROBE_SLACK (300 * AV_MICROSECOND)
 #define LEAST_ALLOWANCE (20 * AV_MICROSECOND)
 #define MOST_ALLOWANCE (2 * AV_MILLISECOND)
+#define BLACK_HOLE_TIME AV_SECOND
+
+enum {
+    BLACK_HOLE_LOSSES = 24
+};
 
 /* Frames wait for a verdict only once the path has been seen to reorder. */
 static void allow_for_reordering(struct av_link_sender *sender)
@@ -71,6 +76,7 @@ void av_link_sender_take_report(struct av_link *link, const struct av_frame *fra
     sender->may_send_trains = frame->flags & AV_FRAME_WHOLE;
     if (frame->ack == sender->oldest)
         return;
+    sender->losses_of_oldest = 0;
     const uint32_t before = sender->on_their_way;
     av_time sent_at = 0;
     for (; sender->oldest != frame->ack; sender->oldest++) {
@@ -98,10 +104,35 @@ static uint32_t find_overtaken(struct av_link_sender *sender, uint32_t end, bool
             slot->state = AV_SLOT_LOST;
             sender->on_their_way--;
             sender->lost++;
+            sender->losses_of_oldest += sequence == sender->oldest;
             av_congestion_lost(&sender->congestion, slot->sending, sender->next_sending);
         }
     }
     return count;
+}
+
+/* Probes get through, and one frame never does: a switch on the way takes less than both ends,
+ * and sends no ICMP. */
+static void look_for_black_hole(struct av_link *link, av_time now)
+{
+    /* For MTUs of 1500, 1280 and 576, and the least. */
+    static const uint32_t sizes[] = {1472, 1252, 548, AV_SMALLEST_FRAME_BYTES};
+    struct av_link_sender *sender = &link->sender;
+    if (sender->losses_of_oldest <= 1)
+        sender->stuck_since = now;
+    if (sender->losses_of_oldest < BLACK_HOLE_LOSSES || now - sender->stuck_since < BLACK_HOLE_TIME)
+        return;
+    const struct av_slot *slot = av_slot_at(sender, sender->oldest);
+    const uint32_t lost_bytes = AV_FRAME_HEADER_BYTES + (uint32_t)slot->copied + slot->referenced;
+    for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
+        if (sizes[i] < lost_bytes) {
+            av_warn("datagrams of %u bytes don't reach %s, and short ones do; trying %u. Check the "
+                    "MTU of every port on the way",
+                    lost_bytes, av_address_format(&link->path.location.address).text, sizes[i]);
+            av_link_shrink_frames(link, sizes[i]);
+            return;
+        }
+    }
 }
 
 static void judge(struct av_link *link, av_time now)
@@ -122,6 +153,7 @@ static void judge(struct av_link *link, av_time now)
         if (find_overtaken(sender, sender->suspects_end, true) > 0) {
             sender->reorder_allowance -= sender->reorder_allowance / 16;
             av_peer_wants_flush(link->path.peer);
+            look_for_black_hole(link, now);
         }
     }
 }

@@ -56,6 +56,8 @@ struct av_link_sender {
     uint32_t suspects_end;
     av_time verdict_at; /* 0 if no frame is suspected */
     av_time reorder_allowance;
+    uint32_t losses_of_oldest;
+    av_time stuck_since; /* the first of those */
 
     struct av_slot slots[AV_SENDER_SLOTS];
     uint8_t copies[AV_SENDER_COPY_BYTES];

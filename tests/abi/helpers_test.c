@@ -114,7 +114,8 @@ static void sysfs_reads_agree(void **state)
 static void child_keeps_memory_after_fork_init(void **state)
 {
     (void)state;
-    static char buffer[1 << 17] = {[1 << 16] = 7};
+    static char buffer[1 << 17];
+    buffer[1 << 16] = 7;
     assert_int_equal(ibv_fork_init(), 0);
     assert_int_equal(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
     assert_int_equal(ibv_dontfork_range(buffer, sizeof buffer), 0);

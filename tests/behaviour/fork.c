@@ -148,6 +148,26 @@ static void living_child_does_not_hide_its_parents_death(struct test_side *side)
     test_expect_failure(end, 1, IBV_WC_RETRY_EXC_ERR);
 }
 
+static void second_fork_leaves_reused_descriptors_alone(struct test_side *side)
+{
+    const int number = test_open(side, NULL)->context->async_fd;
+    pid_t child = test_fork();
+    if (child != 0) {
+        test_expect_success(child);
+        return;
+    }
+    const int file = CHECK_SYS(open("/dev/zero", O_RDONLY | O_NONBLOCK));
+    for (int fd = number; fd < number + 64; fd++)
+        CHECK_SYS(dup2(file, fd));
+    child = test_fork();
+    if (child != 0)
+        test_expect_success(child);
+    char byte;
+    for (int fd = number; fd < number + 64; fd++)
+        CHECK_EQ(read(fd, &byte, 1), 1);
+    _exit(EXIT_SUCCESS);
+}
+
 static void fork_needs_no_preparation(struct test_side *side)
 {
     test_open(side, NULL);
@@ -164,6 +184,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(no_descriptor_survives_exec, TEST_TWO_HOSTS),
     TEST_SCENARIO(living_child_does_not_hide_its_parents_death,
                   TEST_TWO_HOSTS | TEST_RESPONDER_LEAVES),
+    TEST_SCENARIO(second_fork_leaves_reused_descriptors_alone, TEST_ALONE),
     TEST_SCENARIO(fork_needs_no_preparation, TEST_ALONE),
 };
 

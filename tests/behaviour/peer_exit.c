@@ -84,6 +84,51 @@ static void sender_polls_only_after_the_receiver_has_gone(struct test_side *side
     test_expect_no_event(end);
 }
 
+/* Another QP's writes leave no room for the acknowledgement. */
+static void end_qp_on_a_full_path(struct test_side *side, void (*end_qp)(struct test_end *))
+{
+    enum {
+        WRITES = 65536,
+        WRITE_BYTES = 4,
+    };
+    struct test_options options = test_defaults();
+    options.cap.max_send_wr = WRITES;
+    struct test_end *ends[2];
+    test_connect_many(side, &options, ends, 2);
+    test_ping(ends[0]);
+    test_barrier(side);
+    if (side->is_requester) {
+        test_barrier(side);
+        test_post(ends[0], IBV_WR_SEND, 1, 0, LENGTH);
+        test_expect_done(ends[0], IBV_WR_SEND, 1, LENGTH);
+        return;
+    }
+    test_post_receive(ends[0], 1, 0, LENGTH);
+    test_link_set_faults(side->link, TEST_RESPONDER, &(struct test_faults){.drop_percent = 100});
+    for (unsigned i = 0; i < WRITES; i++)
+        test_post_flagged(ends[1], IBV_WR_RDMA_WRITE, i, 0, WRITE_BYTES, 0);
+    test_let_settle();
+    test_barrier(side);
+    test_expect_arrival(ends[0], IBV_WR_SEND, 1, LENGTH);
+    test_link_set_faults(side->link, TEST_RESPONDER, &(struct test_faults){0});
+    end_qp(ends[0]);
+}
+
+static void receiver_destroys_its_qp_on_a_full_path(struct test_side *side)
+{
+    end_qp_on_a_full_path(side, test_destroy_qp);
+}
+
+static void reset_qp(struct test_end *end)
+{
+    test_set_state(end, IBV_QPS_RESET);
+}
+
+static void receiver_resets_its_qp_on_a_full_path(struct test_side *side)
+{
+    end_qp_on_a_full_path(side, reset_qp);
+}
+
 enum {
     WHERE = TEST_TWO_PROCESSES | TEST_RELAY | TEST_RESPONDER_LEAVES
 };
@@ -93,6 +138,8 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(receiver_destroys_its_qp, WHERE),
     TEST_SCENARIO(receiver_closes_its_device, WHERE),
     TEST_SCENARIO(sender_polls_only_after_the_receiver_has_gone, WHERE),
+    TEST_SCENARIO(receiver_destroys_its_qp_on_a_full_path, TEST_RELAY | TEST_SHARED),
+    TEST_SCENARIO(receiver_resets_its_qp_on_a_full_path, TEST_RELAY | TEST_SHARED),
 };
 
 TEST_MAIN(scenarios)

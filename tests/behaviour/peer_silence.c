@@ -90,6 +90,14 @@ static void timeout_zero_outlasts_the_patience(struct test_side *side)
     test_expect_done(end, IBV_WR_RDMA_WRITE, 1, 8);
 }
 
+static void slow_link_is_not_silence(struct test_side *side)
+{
+    struct test_end *end = connect_impatient(side, "1s");
+    const struct test_faults slow = {.bytes_per_second = LENGTH / 2, .queue_frames = 256};
+    test_link_set_faults(side->link, TEST_REQUESTER, &slow);
+    test_transfer(end, IBV_WR_RDMA_WRITE, 0, LENGTH);
+}
+
 /* In the rest, an hour's patience turns the mistake of waiting for a dead peer into a hang. */
 static void outlive_the_peer(struct test_side *side, bool after_contact)
 {
@@ -163,6 +171,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(peer_stopped_before_first_contact_is_waited_for, TEST_ONE_HOST),
     TEST_SCENARIO(endless_silence_fails_after_the_patience, TEST_RELAY),
     TEST_SCENARIO(timeout_zero_outlasts_the_patience, TEST_RELAY),
+    TEST_SCENARIO(slow_link_is_not_silence, TEST_RELAY),
     TEST_SCENARIO(killed_peer_gets_no_patience, DIES),
     TEST_SCENARIO(peer_killed_before_first_contact_gets_no_patience, DIES),
     TEST_SCENARIO(peer_killed_during_a_message_gets_no_patience, DIES),

@@ -83,6 +83,17 @@ static void forward_pieces_may_give_their_length_last(void **state)
     assert_int_equal(av_psn_distance(psn, pair[1].qp->responder.expected_psn), 3);
 }
 
+static void zeros_before_a_header_are_skipped(void **state)
+{
+    (void)state;
+    static const uint8_t zeros[100];
+    start(1);
+    assert_true(av_peer_deliver(pair[1].qp->peer, zeros, 1));
+    assert_true(av_peer_deliver(pair[1].qp->peer, zeros, sizeof zeros));
+    assert_true(feed(1, request(AV_PIECE_WRITE, WHOLE, 0, 100, 100)));
+    assert_int_equal(bytes_stored(), 100);
+}
+
 static void an_open_ended_write_stops_at_the_regions_end(void **state)
 {
     (void)state;
@@ -245,6 +256,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(forward_pieces_may_give_their_length_last, finish),
+        cmocka_unit_test_teardown(zeros_before_a_header_are_skipped, finish),
         cmocka_unit_test_teardown(an_open_ended_write_stops_at_the_regions_end, finish),
         cmocka_unit_test_teardown(the_tail_travels_first_and_is_stored_last, finish),
         cmocka_unit_test_teardown(a_request_sent_again_is_not_stored_again, finish),

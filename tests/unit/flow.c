@@ -105,6 +105,41 @@ static void a_wire_that_cuts_batches_never_sees_a_train(void **state)
     assert_int_equal(sim.hosts[0].sent.trains, 0);
 }
 
+static void frames_that_a_card_joined_invite_no_trains(void **state)
+{
+    (void)state;
+    start((struct sim_wire){.joins_frames = true});
+    stream(4);
+    assert_int_equal(sim.hosts[0].sent.trains, 0);
+    assert_true(sim.hosts[0].sent.landed_bytes > 4 * MESSAGE_BYTES / 10 * 9);
+}
+
+static void frames_joined_across_a_gap_are_kept(void **state)
+{
+    (void)state;
+    start((struct sim_wire){.joins_frames = true, .loss = 10});
+    stream(8);
+    const struct sim_counts *sent = &sim.hosts[0].sent;
+    assert_true(sent->data_frames_dropped > 20);
+    assert_int_equal(sent->data_frames_resent, sent->data_frames_dropped);
+}
+
+static void frames_shrink_until_they_pass_a_narrow_switch(void **state)
+{
+    (void)state;
+    start((struct sim_wire){.largest_frame = 1000});
+    assert_true(stream(1) < 3 * AV_SECOND);
+    assert_int_equal(AV_FRAME_HEADER_BYTES + sim_link(0)->body_bytes, 548);
+}
+
+static void heavy_loss_does_not_shrink_frames(void **state)
+{
+    (void)state;
+    start((struct sim_wire){.loss = 300});
+    stream(1);
+    assert_int_equal(AV_FRAME_HEADER_BYTES + sim_link(0)->body_bytes, SIM_FRAME_BYTES);
+}
+
 static void frame_numbers_wrap(void **state)
 {
     (void)state;
@@ -173,6 +208,26 @@ static void a_short_message_does_not_wait_behind_another_qps_long_ones(void **st
     assert_true(pair[0].sends->count <= 1);
 }
 
+static void a_qp_that_serves_reads_holds_up_nobody(void **state)
+{
+    (void)state;
+    struct sim_qp other[2];
+    start((struct sim_wire){.frame_time = 10 * AV_MICROSECOND});
+    sim_pair(other, sim_usual_attributes());
+    for (unsigned i = 0; i < 16; i++)
+        sim_post_simple(&pair[1], IBV_WR_RDMA_READ, &target, &source, MESSAGE_BYTES);
+    sim_run_for(AV_MILLISECOND);
+    const struct sim_memory sinks[] = {sim_register(1, MESSAGE_BYTES),
+                                       sim_register(1, MESSAGE_BYTES)};
+    sim_post_simple(&pair[0], IBV_WR_RDMA_WRITE, &source, &sinks[0], MESSAGE_BYTES);
+    sim_post_simple(&other[0], IBV_WR_RDMA_WRITE, &source, &sinks[1], MESSAGE_BYTES);
+    assert_int_equal(sim_await(other[0].sends).status, IBV_WC_SUCCESS);
+    assert_true(pair[1].sends->count <= 2);
+    while (pair[0].qp->requester.sending == 0)
+        sim_step(sim.now + AV_SECOND);
+    assert_true(pair[1].sends->count <= 3);
+}
+
 /* Deregistering is final, and takes only its own request down. */
 static void run_revocation(enum ibv_wr_opcode opcode, unsigned host, enum ibv_wc_status status)
 {
@@ -216,11 +271,16 @@ int main(void)
         cmocka_unit_test_teardown(a_slow_link_is_filled_and_not_overrun, finish),
         cmocka_unit_test_teardown(whole_batches_become_trains_and_land_in_place, finish),
         cmocka_unit_test_teardown(a_wire_that_cuts_batches_never_sees_a_train, finish),
+        cmocka_unit_test_teardown(frames_that_a_card_joined_invite_no_trains, finish),
+        cmocka_unit_test_teardown(frames_joined_across_a_gap_are_kept, finish),
+        cmocka_unit_test_teardown(frames_shrink_until_they_pass_a_narrow_switch, finish),
+        cmocka_unit_test_teardown(heavy_loss_does_not_shrink_frames, finish),
         cmocka_unit_test_teardown(frame_numbers_wrap, finish),
         cmocka_unit_test_teardown(a_ping_pong_takes_one_frame_each_way, finish),
         cmocka_unit_test_teardown(an_idle_pair_sets_no_timer, finish),
         cmocka_unit_test_teardown(a_short_message_does_not_wait_behind_another_qps_long_ones,
                                   finish),
+        cmocka_unit_test_teardown(a_qp_that_serves_reads_holds_up_nobody, finish),
         cmocka_unit_test(memory_deregistered_under_a_transfer_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

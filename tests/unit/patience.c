@@ -104,6 +104,52 @@ static void a_closed_port_gets_only_the_qps_limit(void **state)
     assert_in_range(time_until(IBV_WC_RETRY_EXC_ERR), OWN_LIMIT, OWN_LIMIT + SLACK);
 }
 
+static void a_new_session_survives_the_loss_of_any_hello(void **state)
+{
+    (void)state;
+    for (unsigned spared = 0; spared < 3; spared++) {
+        start(sim_usual_attributes());
+        av_link_break_soon(sim_link(0), AV_BREAK_TRANSIENT);
+        sim_run_for(AV_MILLISECOND);
+        const unsigned greetings = sim.hosts[1].greetings;
+        const uint64_t before = sim.hosts[0].sent.datagrams + sim.hosts[1].sent.datagrams;
+        post_write();
+        while (sim.hosts[0].sent.datagrams + sim.hosts[1].sent.datagrams < before + spared)
+            sim_step(sim.now + AV_MICROSECOND);
+        sim.wire.lose_next = 1;
+        assert_true(time_until(IBV_WC_SUCCESS) < SLACK);
+        assert_true(sim.hosts[1].greetings > greetings);
+        sim_close();
+    }
+}
+
+static void a_refusal_of_an_earlier_sessions_frame_is_ignored(void **state)
+{
+    (void)state;
+    start(sim_usual_attributes());
+    const struct sim_counts earlier = sim.hosts[0].sent;
+    av_link_break_soon(sim_link(0), AV_BREAK_TRANSIENT);
+    post_write();
+    time_until(IBV_WC_SUCCESS);
+    av_link_refused(sim_link(0), earlier.last_header, AV_FRAME_HEADER_BYTES);
+    av_link_refused(sim_link(0), earlier.last_header, 0);
+    assert_false(sim_link(0)->must_break);
+    av_link_refused(sim_link(0), sim.hosts[0].sent.last_header, AV_FRAME_HEADER_BYTES);
+    assert_true(sim_link(0)->must_break);
+}
+
+static void a_long_silent_peer_is_not_waited_for(void **state)
+{
+    (void)state;
+    start(sim_usual_attributes());
+    sim.hosts[1].is_stopped = true;
+    post_write();
+    sim_run_for(AV_LINGER / 2);
+    assert_false(av_peer_settle(pair[0].qp->peer));
+    sim_run_for(AV_LINGER / 2 + SLACK);
+    assert_true(av_peer_settle(pair[0].qp->peer));
+}
+
 static void a_reset_qp_gets_only_the_qps_limit(void **state)
 {
     (void)state;
@@ -203,6 +249,9 @@ int main(void)
         cmocka_unit_test_teardown(a_timeout_of_zero_outlasts_a_long_cut, finish),
         cmocka_unit_test_teardown(our_own_absence_is_not_the_peers_silence, finish),
         cmocka_unit_test_teardown(a_closed_port_gets_only_the_qps_limit, finish),
+        cmocka_unit_test(a_new_session_survives_the_loss_of_any_hello),
+        cmocka_unit_test_teardown(a_refusal_of_an_earlier_sessions_frame_is_ignored, finish),
+        cmocka_unit_test_teardown(a_long_silent_peer_is_not_waited_for, finish),
         cmocka_unit_test_teardown(a_reset_qp_gets_only_the_qps_limit, finish),
         cmocka_unit_test_teardown(a_qp_that_fails_in_the_middle_of_a_read_is_noticed, finish),
         cmocka_unit_test(a_wrong_psn_exceeds_the_retries),

@@ -12,6 +12,8 @@ struct sim_wire {
     unsigned loss, duplication, reordering, corruption;
     unsigned lose_next;    /* datagrams, for certain */
     bool keeps_batches;    /* as veth does; a real wire cuts them */
+    bool joins_frames;     /* as a network card does, with those that it got of a batch */
+    size_t largest_frame;  /* longer ones vanish; unlimited if 0 */
     av_time delay;         /* one way; 10 microseconds if 0 */
     av_time frame_time;    /* how long a frame takes to send */
     unsigned queue_frames; /* that can wait for the wire; unlimited if 0 */
@@ -20,6 +22,7 @@ struct sim_wire {
 struct sim_counts {
     uint64_t datagrams, data_frames, data_frames_resent, data_frames_dropped;
     uint64_t trains, landed_bytes, overruns;
+    uint8_t last_header[AV_FRAME_HEADER_BYTES];
 };
 
 struct sim_datagram;
@@ -30,8 +33,9 @@ struct sim_host {
     struct av_endpoint endpoint;
     struct av_pd *pd;
     bool is_stopped;
-    bool is_gone;      /* its port is closed */
-    av_time read_time; /* that it takes for each datagram */
+    unsigned greetings; /* requests for a new session */
+    bool is_gone;       /* its port is closed */
+    av_time read_time;  /* that it takes for each datagram */
     av_time reads_at;
     av_time wire_free_at;
     struct sim_datagram *arrivals; /* soonest first */

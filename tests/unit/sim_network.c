@@ -112,6 +112,23 @@ static unsigned count_data(struct path *path, const uint8_t *payload, size_t len
     return frames;
 }
 
+/* Loses some frames, and closes the gaps. Returns the length that is left. */
+static uint32_t join_survivors(uint8_t *payload, const struct av_batch *batch,
+                               struct sim_counts *counts)
+{
+    uint32_t length = 0;
+    for (uint32_t at = 0; at < batch->length; at += batch->segment_bytes) {
+        const uint32_t part = AV_MIN(batch->segment_bytes, batch->length - at);
+        if (at > 0 && chance(sim.wire.loss)) {
+            counts->data_frames_dropped++;
+            continue;
+        }
+        memmove(payload + length, payload + at, part);
+        length += part;
+    }
+    return length;
+}
+
 static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
 {
     (void)now;
@@ -131,9 +148,15 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
     struct av_datagram_template template;
     const struct av_location self = {config->host->address, config->port};
     av_datagram_prepare(&template, &self, mac, &link->path.location, mac);
-    const uint32_t step = sim.wire.keeps_batches ? batch->length : batch->segment_bytes;
-    for (uint32_t at = 0; at < batch->length; at += step) {
-        const uint32_t part = AV_MIN(step, batch->length - at);
+    memcpy(host->sent.last_header, payload, AV_FRAME_HEADER_BYTES);
+    const struct sim_wire *wire = &sim.wire;
+    const uint32_t total =
+        wire->joins_frames ? join_survivors(payload, batch, &host->sent) : batch->length;
+    const uint32_t step = wire->keeps_batches || wire->joins_frames ? total : batch->segment_bytes;
+    for (uint32_t at = 0; at < total; at += step) {
+        const uint32_t part = AV_MIN(step, total - at);
+        if (wire->largest_frame && part > wire->largest_frame)
+            continue;
         const unsigned frames = (part + batch->segment_bytes - 1) / batch->segment_bytes;
         av_datagram_stamp(&template, part, datagram);
         memcpy(datagram + AV_DATAGRAM_HEADER_BYTES, payload + at, part);
@@ -147,8 +170,14 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
 static void unanswered(struct av_link *link, unsigned count)
 {
     (void)count;
-    if (other_than(host_of(link->hub->config))->is_gone)
-        av_link_break_soon(link, AV_BREAK_PEER_GONE);
+    const struct sim_host *host = host_of(link->hub->config);
+    if (other_than(host)->is_gone)
+        av_link_refused(link, host->sent.last_header, AV_FRAME_HEADER_BYTES);
+}
+
+static void greeted(struct av_link *link)
+{
+    host_of(link->hub->config)->greetings++;
 }
 
 static uint64_t seeded_random(void)
@@ -224,7 +253,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
                           struct av_reason *why)
 {
     (void)why;
-    static const struct av_carrier carrier = {send_batch, unanswered, seeded_random};
+    static const struct av_carrier carrier = {send_batch, unanswered, greeted, seeded_random};
     struct transport *transport = calloc(1, sizeof *transport);
     assert_non_null(transport);
     transport->base.config = *config;
@@ -246,6 +275,7 @@ static struct av_path *open_path(struct av_transport *base, struct av_peer *peer
     struct path *path = calloc(1, sizeof *path);
     assert_non_null(path);
     av_link_open(&path->link, &AV_CONTAINER(base, struct transport, base)->hub, peer, location);
+    path->link.may_invite_trains = !sim.wire.joins_frames;
     return &path->link.path;
 }
 
