@@ -156,7 +156,8 @@ bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
 
 static enum av_emit take_turn(struct av_qp *qp)
 {
-    enum av_emit answer, request;
+    enum av_emit answer;
+    enum av_emit request;
     if (qp->requests_go_first) {
         request = av_requester_emit(qp);
         answer = av_responder_emit(qp);
