@@ -125,6 +125,13 @@ static struct av_piece piece_for(const struct av_qp *qp, uint8_t kind, uint32_t 
     };
 }
 
+static struct av_piece nak_of(const struct av_qp *qp)
+{
+    struct av_piece nak = piece_for(qp, AV_PIECE_NAK, qp->responder.nak_psn);
+    nak.detail = qp->responder.nak;
+    return nak;
+}
+
 static bool queue_answer(struct av_qp *qp)
 {
     struct av_responder *responder = &qp->responder;
@@ -181,8 +188,7 @@ enum av_emit av_responder_emit(struct av_qp *qp)
         av_list_remove(&qp->in_holding);
     }
     if (responder->nak) {
-        struct av_piece nak = piece_for(qp, AV_PIECE_NAK, responder->nak_psn);
-        nak.detail = responder->nak;
+        const struct av_piece nak = nak_of(qp);
         if (!av_peer_queue(qp->peer, &nak, NULL))
             return AV_EMIT_FULL;
         responder->nak = 0;
@@ -190,14 +196,16 @@ enum av_emit av_responder_emit(struct av_qp *qp)
     return AV_EMIT_DONE;
 }
 
-static bool owes_verdict(const struct av_responder *responder)
+void av_responder_take_leave(struct av_qp *qp)
 {
-    return responder->unacknowledged > 0 || responder->nak != 0;
-}
-
-bool av_responder_settle(struct av_qp *qp)
-{
-    if (qp->peer && owes_verdict(&qp->responder) && av_responder_emit(qp) != AV_EMIT_DONE)
-        av_peer_schedule(qp);
-    return !qp->peer || !owes_verdict(&qp->responder);
+    const struct av_responder *responder = &qp->responder;
+    if (responder->unacknowledged > 0) {
+        const struct av_piece ack = piece_for(qp, AV_PIECE_ACK, responder->ack_psn);
+        av_peer_leave_word(qp->peer, &ack);
+    }
+    if (responder->nak) {
+        const struct av_piece nak = nak_of(qp);
+        av_peer_leave_word(qp->peer, &nak);
+    }
+    av_responder_start_over(qp);
 }

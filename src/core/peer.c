@@ -12,6 +12,11 @@ enum {
     BYTES_PER_TURN = 256 * 1024
 };
 
+struct last_word {
+    struct av_list in_peer;
+    struct av_piece piece;
+};
+
 static void release_acks_when_due(struct av_timer *timer, av_time now)
 {
     struct av_peer *peer = AV_CONTAINER(timer, struct av_peer, ack_timer);
@@ -66,6 +71,7 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     av_list_init(&peer->qps);
     av_list_init(&peer->qps_with_output);
     av_list_init(&peer->qps_holding_acks);
+    av_list_init(&peer->last_words);
     av_timer_init(&peer->ack_timer, release_acks_when_due);
     av_timer_init(&peer->idle_timer, drop_when_idle);
     become_stranger(peer);
@@ -79,6 +85,8 @@ void av_peer_destroy(struct av_peer *peer)
     av_list_remove(&peer->in_endpoint);
     av_list_remove(&peer->in_bucket);
     av_list_remove(&peer->in_output);
+    AV_LIST_EACH (node, &peer->last_words)
+        free(AV_CONTAINER(node, struct last_word, in_peer));
     peer->backend->close_path(peer->path);
     free(peer);
 }
@@ -154,6 +162,30 @@ bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
     return true;
 }
 
+void av_peer_leave_word(struct av_peer *peer, const struct av_piece *piece)
+{
+    struct last_word *word = malloc(sizeof *word);
+    if (!word)
+        return;
+    word->piece = *piece;
+    av_list_init(&word->in_peer);
+    av_list_append(&peer->last_words, &word->in_peer);
+    av_peer_wants_flush(peer);
+}
+
+/* Returns false if some found no room. */
+static bool queue_last_words(struct av_peer *peer)
+{
+    AV_LIST_EACH (node, &peer->last_words) {
+        struct last_word *word = AV_CONTAINER(node, struct last_word, in_peer);
+        if (!av_peer_queue(peer, &word->piece, NULL))
+            return false;
+        av_list_remove(node);
+        free(word);
+    }
+    return true;
+}
+
 static enum av_emit take_turn(struct av_qp *qp)
 {
     enum av_emit answer;
@@ -208,7 +240,7 @@ static bool take_turns(struct av_peer *peer)
 size_t av_peer_transmit(struct av_peer *peer)
 {
     av_peer_release_acks(peer);
-    const bool has_more = take_turns(peer);
+    const bool has_more = queue_last_words(peer) && take_turns(peer);
     const size_t queued = peer->queued_bytes;
     peer->queued_bytes = 0;
     av_list_remove(&peer->in_output);
@@ -220,7 +252,7 @@ size_t av_peer_transmit(struct av_peer *peer)
 
 void av_peer_has_room(struct av_peer *peer)
 {
-    if (!av_list_is_empty(&peer->qps_with_output))
+    if (!av_list_is_empty(&peer->qps_with_output) || !av_list_is_empty(&peer->last_words))
         av_peer_wants_flush(peer);
 }
 
@@ -245,7 +277,8 @@ void av_peer_payload_faulted(const struct av_payload_tag *tag)
     tag->sender->faulted(tag->sender, tag->serial);
 }
 
-bool av_peer_is_silent(const struct av_peer *peer)
+/* For as long as we linger. Closing many QPs must not wait for each dead peer in turn. */
+static bool is_silent(const struct av_peer *peer)
 {
     return peer->endpoint->now >= AV_MAX(peer->heard_at, peer->asked_at) + AV_LINGER;
 }
@@ -256,6 +289,7 @@ bool av_peer_settle(struct av_peer *peer)
     if (av_list_is_linked(&peer->in_output))
         av_peer_transmit(peer);
     const bool has_all = peer->backend->settle(peer->path, peer->endpoint->now) &&
-                         !av_list_is_linked(&peer->in_output);
-    return has_all || av_peer_is_silent(peer);
+                         !av_list_is_linked(&peer->in_output) &&
+                         av_list_is_empty(&peer->last_words);
+    return has_all || is_silent(peer);
 }

@@ -24,6 +24,7 @@ struct av_peer {
     struct av_list qps;
     struct av_list qps_with_output;
     struct av_list qps_holding_acks;
+    struct av_list last_words; /* of QPs that went while the path was full */
     av_time acks_due;
     struct av_timer ack_timer;
     struct av_timer idle_timer;
@@ -50,11 +51,11 @@ struct av_fragmenting av_peer_fragmenting(const struct av_peer *peer);
 /* False if the path is full; the caller is asked again when it has room. */
 bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
                    const struct av_payload *payload);
+/* Keeps a piece with no payload until there is room for it. */
+void av_peer_leave_word(struct av_peer *peer, const struct av_piece *piece);
 /* One turn: queues what QPs have, and flushes. Returns the bytes queued. */
 size_t av_peer_transmit(struct av_peer *peer);
 
-/* For as long as we linger. Closing many QPs must not wait for each dead peer in turn. */
-bool av_peer_is_silent(const struct av_peer *peer);
 /* Hurries out all that the peer is owed. Returns true once it has that, or is silent. */
 bool av_peer_settle(struct av_peer *peer);
 

@@ -153,6 +153,7 @@ void av_qp_reset(struct av_qp *qp)
         av_peer_release_acks(qp->peer);
         if (av_list_is_linked(&qp->in_output))
             av_peer_transmit(qp->peer);
+        av_responder_take_leave(qp);
         qp->peer->backend->revoke(qp->peer->path, &qp->requester.sender);
         qp->peer->backend->revoke(qp->peer->path, &qp->responder.sender);
     }

@@ -53,20 +53,9 @@ int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct a
     return error;
 }
 
-/* The program has seen the receive complete, so the sender must not fail for want of room on the
- * path for the ACK. */
-static bool has_queued_its_ack(void *subject)
+static bool has_settled(void *peer)
 {
-    struct av_qp *qp = subject;
-    return av_responder_settle(qp) || av_peer_is_silent(qp->peer);
-}
-
-/* While other QPs talk to the peer, its path may never fall quiet; the last one waits for that. */
-static bool may_leave(void *subject)
-{
-    struct av_qp *qp = subject;
-    const bool is_last = qp->in_peer.next == qp->in_peer.previous;
-    return has_queued_its_ack(qp) && (!is_last || av_peer_settle(qp->peer));
+    return av_peer_settle(peer);
 }
 
 int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
@@ -85,8 +74,7 @@ int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
         return error;
     }
     av_lane_enter(qp->lane);
-    if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
-        av_lane_work_until(qp->lane, has_queued_its_ack, qp, qp->endpoint->now + AV_LINGER);
+
     error = av_qp_modify(qp, attr, mask);
     if (!error && (mask & IBV_QP_STATE))
         qp->verbs.state = attr->qp_state;
@@ -98,10 +86,11 @@ void av_qp_destroy(struct av_qp *qp)
 {
     struct av_context *context = av_context_of(qp->verbs.context);
     av_lane_enter(qp->lane);
-    if (qp->peer) {
+    /* While other QPs talk to the peer, its path may never fall quiet; the last one waits. */
+    if (qp->peer && qp->in_peer.next == qp->in_peer.previous) {
         av_endpoint_transmit(qp->endpoint);
         av_qp_abandon_requests(qp);
-        av_lane_work_until(qp->lane, may_leave, qp, qp->endpoint->now + AV_LINGER);
+        av_lane_work_until(qp->lane, has_settled, qp->peer, qp->endpoint->now + AV_LINGER);
     }
     av_qp_leave(qp);
     av_lane_leave(qp->lane);

@@ -76,8 +76,8 @@ void av_responder_owe_ack(struct av_qp *qp, uint32_t psn, bool is_awaited);
 void av_responder_owe_nak(struct av_qp *qp, uint32_t psn, uint8_t syndrome);
 /* Queues at most one piece of data. */
 enum av_emit av_responder_emit(struct av_qp *qp);
-/* Tries to queue the ACK or NAK that is owed. Returns true once none is. */
-bool av_responder_settle(struct av_qp *qp);
+/* The QP is going. The program has seen its receives complete, so their ACK stays behind. */
+void av_responder_take_leave(struct av_qp *qp);
 
 /* The program posted a send. */
 void av_responder_note_reply(struct av_qp *qp);
