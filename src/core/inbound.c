@@ -21,6 +21,9 @@ static void refuse(struct av_peer *peer, const struct av_qp *qp)
         (uint64_t)request->destination << 32 | (uint64_t)request->source << 8 | request->attempt;
     if (burst == peer->inbound.last_refused && request->kind != AV_PIECE_QUERY)
         return;
+    /* It must not overtake the last ACK of the QP that has gone. */
+    if (!av_list_is_empty(&peer->last_words))
+        return;
     const bool may_yet_connect = qp && (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT);
     const struct av_piece refusal = {
         .kind = AV_PIECE_NAK,

@@ -104,6 +104,8 @@ static void end_qp_on_a_full_path(struct test_side *side, void (*end_qp)(struct 
         return;
     }
     test_post_receive(ends[0], 1, 0, LENGTH);
+    /* Or the requester's TCP would time out on the ping's last bytes, and send nothing new. */
+    test_let_settle();
     test_link_set_faults(side->link, TEST_RESPONDER, &(struct test_faults){.drop_percent = 100});
     for (unsigned i = 0; i < WRITES; i++)
         test_post_flagged(ends[1], IBV_WR_RDMA_WRITE, i, 0, WRITE_BYTES, 0);
