@@ -48,14 +48,26 @@ int anyverbs_check_environment(char *why, size_t why_size);
 const char *anyverbs_backend_name(size_t index);
 const char *anyverbs_backend_summary(size_t index);
 
+#define ANYVERBS_BACKEND_IS_LOCAL 0x1U /* it reaches only this host */
+#define ANYVERBS_BACKEND_USES_TCP 0x2U /* ports that a firewall must leave open */
+#define ANYVERBS_BACKEND_USES_UDP 0x4U
+
+/* Returns 0 for a name that is no backend. */
+uint32_t anyverbs_backend_traits(const char *name);
+
+/* The backends that the environment selects, in the order in which they are tried for each peer.
+ * Returns NULL past the last, or if none works. */
+const char *anyverbs_selected_backend(size_t index);
+
 /* Asks whether a backend, or "auto", can work for this process; NULL stands for the one that the
- * environment selects. On success `*chosen`, unless `chosen` is NULL, is the backend's name. */
+ * environment selects. On success `*chosen`, unless `chosen` is NULL, is the backend's name;
+ * for "auto", that of the first that it tries for another host. */
 int anyverbs_probe_backend(const char *name, const char **chosen, char *why, size_t why_size);
 
 struct anyverbs_device {
     const char *name;
     const char *interface_name;
-    const char *address; /* "192.0.2.7" */
+    const char *address; /* "192.0.2.7" or "2001:db8::7" */
     uint8_t gid[16];
     uint32_t prefix_length; /* of the address's subnet */
     uint32_t interface_mtu;

@@ -72,7 +72,7 @@ static int find_next_hop(const struct av_host *host, __be32 *hop)
 int av_neighbour_find(int fd, const struct av_host *host, const struct av_address *peer,
                       uint8_t mac[ETH_ALEN])
 {
-    struct sockaddr_in hop = av_address_socket(peer, 0);
+    struct sockaddr_in hop = av_host_socket_name(host, peer, 0).ipv4;
     const int error = find_next_hop(host, &hop.sin_addr.s_addr);
     if (error)
         return error;

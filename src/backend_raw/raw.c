@@ -5,28 +5,19 @@
 
 #include <stdlib.h>
 
-enum {
-    SOCKET_BUFFER_BYTES = 2 << 20
-};
-
-static uint32_t frame_bytes_of(const struct av_host *host)
-{
-    return AV_MIN(host->mtu - AV_IP_HEADER_BYTES - AV_UDP_HEADER_BYTES, AV_LARGEST_FRAME_BYTES);
-}
-
 static int probe(const struct av_host *host, struct av_reason *why)
 {
-    enum {
-        LEAST_MTU = AV_SMALLEST_FRAME_BYTES + AV_IP_HEADER_BYTES + AV_UDP_HEADER_BYTES
-    };
+    if (!av_address_is_ipv4(&host->address))
+        return av_fail(why, EAFNOSUPPORT,
+                       "raw needs an IPv4 address, and %s is not one; udp and tcp work over IPv6",
+                       av_address_format(&host->address).text);
     if (!host->is_ethernet && !host->is_loopback)
         return av_fail(why, EPROTONOSUPPORT,
                        "%s is not an Ethernet interface: name one with --interface, or use "
                        "--backend tcp",
                        host->interface);
-    if (host->mtu < LEAST_MTU)
-        return av_fail(why, EMSGSIZE, "%s has an MTU of %u, and raw needs at least %d",
-                       host->interface, host->mtu, LEAST_MTU);
+    if (av_udp_check_mtu(host, "raw", why) != 0)
+        return -EMSGSIZE;
     int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
     if (fd < 0 && (errno == EPERM || errno == EACCES))
         return av_fail(why, EPERM,
@@ -38,15 +29,6 @@ static int probe(const struct av_host *host, struct av_reason *why)
                        strerror(errno));
     av_close(&fd);
     return av_filter_probe(why);
-}
-
-uint32_t av_raw_grow_buffer(int fd, int option, int forcing_option)
-{
-    int granted = 0;
-    if (av_set_option(fd, SOL_SOCKET, forcing_option, SOCKET_BUFFER_BYTES) != 0)
-        (void)av_set_option(fd, SOL_SOCKET, option, SOCKET_BUFFER_BYTES);
-    (void)getsockopt(fd, SOL_SOCKET, option, &granted, &(socklen_t){sizeof granted});
-    return (uint32_t)granted;
 }
 
 static void close_transport(struct av_transport *transport)
@@ -69,7 +51,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
     raw->transport = (struct av_transport){.config = *config, .fd = -1};
     raw->packet_fd = raw->udp_fd = -1;
 
-    const uint32_t frame_bytes = frame_bytes_of(config->host);
+    const uint32_t frame_bytes = av_udp_frame_bytes(config->host, config->host->mtu);
     uint32_t capacity = 0;
     int error = av_raw_open_senders(raw, why);
     if (!error)
@@ -84,17 +66,13 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
     return error;
 }
 
-static struct av_path *open_path(struct av_transport *transport, struct av_peer *peer,
-                                 const struct av_location *location)
+static struct av_path *open_path(const struct av_path *base)
 {
     struct av_raw_path *path = calloc(1, sizeof *path);
     if (!path)
         return NULL;
-    path->raw = AV_CONTAINER(transport, struct av_raw, transport);
-    av_link_open(&path->link, &path->raw->hub, peer, location);
-    const struct av_host *host = transport->config.host;
-    path->link.may_invite_trains =
-        !host->may_join_frames || av_address_equal(&location->address, &host->address);
+    path->raw = AV_CONTAINER(base->transport, struct av_raw, transport);
+    av_link_open(&path->link, &path->raw->hub, base);
     return &path->link.path;
 }
 
@@ -107,7 +85,7 @@ static void close_path(struct av_path *path)
 const struct av_backend av_backend_raw = {
     .name = "raw",
     .summary = "Ethernet frames through AF_PACKET; needs CAP_NET_RAW",
-    .automatic = false, /* it bypasses the host's firewall */
+    .traits = ANYVERBS_BACKEND_USES_UDP,
     .reverse_fragments = true,
     .probe = probe,
     .open = open_transport,
@@ -115,6 +93,7 @@ const struct av_backend av_backend_raw = {
     .receive = av_raw_receive,
     .open_path = open_path,
     .close_path = close_path,
+    .connect = av_link_connect,
     .queue = av_link_queue,
     .flush = av_link_flush,
     .revoke = av_link_revoke,

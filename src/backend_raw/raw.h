@@ -7,7 +7,7 @@
 #define AV_BACKEND_RAW_RAW_H
 
 #include "backend_raw/datagram.h"
-#include "link/link.h"
+#include "backend_udp/port.h"
 
 struct av_ring {
     uint8_t *memory;
@@ -47,8 +47,5 @@ bool av_raw_receive(struct av_transport *transport, av_time now);
 /* transmit.c: sending. -EADDRINUSE if the port is taken. */
 int av_raw_open_senders(struct av_raw *raw, struct av_reason *why);
 extern const struct av_carrier av_raw_carrier;
-
-/* As large as this user may have it. Returns the size granted. */
-uint32_t av_raw_grow_buffer(int fd, int option, int forcing_option);
 
 #endif

@@ -8,6 +8,7 @@
 #include "core/system.h"
 
 #include <linux/if_packet.h>
+#include <poll.h>
 #include <sys/mman.h>
 
 enum {
@@ -56,7 +57,7 @@ int av_raw_open_ring(struct av_raw *raw, uint32_t frame_bytes, uint32_t *capacit
         return error;
     /* Only a saving: the filter drops outgoing frames too. */
     (void)av_set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
-    const uint32_t queue_bytes = av_raw_grow_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE);
+    const uint32_t queue_bytes = av_grow_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE);
     const uint32_t slots_for_data = raw->ring.slot_count / 8 * 7;
     *capacity = AV_MAX(AV_MIN(slots_for_data, queue_bytes / (frame_bytes + FRAME_OVERHEAD)), 1);
 
@@ -75,16 +76,6 @@ void av_raw_close_ring(struct av_raw *raw)
     av_close(&raw->transport.fd);
 }
 
-static struct av_link *link_from(struct av_raw *raw, const struct av_location *from,
-                                 const uint8_t *payload, uint32_t length)
-{
-    struct av_endpoint *endpoint = raw->transport.config.endpoint;
-    struct av_path *path = av_endpoint_find(endpoint, from);
-    if (!path && av_frame_is_plausible(payload, length))
-        path = av_endpoint_admit(endpoint, from);
-    return path ? av_link_of(path) : NULL;
-}
-
 static void take_datagram(struct av_raw *raw, const uint8_t *datagram, size_t wire_length,
                           bool is_verified, av_time now)
 {
@@ -94,7 +85,7 @@ static void take_datagram(struct av_raw *raw, const uint8_t *datagram, size_t wi
         (!is_verified && !av_datagram_checksum_is_right(datagram, length)))
         return;
     const uint8_t *payload = datagram + AV_DATAGRAM_HEADER_BYTES;
-    struct av_link *link = link_from(raw, &from, payload, length);
+    struct av_link *link = av_link_from(&raw->transport, &from, payload, length);
     if (link)
         av_link_input(link, payload, length, now);
 }
@@ -124,7 +115,7 @@ static void take_batch(struct av_raw *raw, const uint8_t *head, const struct tpa
     struct av_path *path = NULL;
     if (is_verified && av_datagram_parse(head, slot->tp_len, &from, &length) &&
         length >= AV_FRAME_HEADER_BYTES)
-        path = av_endpoint_find(raw->transport.config.endpoint, &from);
+        path = av_transport_find(&raw->transport, &from);
     if (path) {
         struct queued_batch queued = {
             .batch = {.head = head + AV_DATAGRAM_HEADER_BYTES,
@@ -166,6 +157,9 @@ bool av_raw_receive(struct av_transport *transport, av_time now)
     struct av_ring *ring = &raw->ring;
     unsigned slots = 0;
     give_back_slots(ring);
+    /* Reading the socket's error clears it; we learn of trouble from our sends. */
+    if (transport->events & POLLERR)
+        (void)getsockopt(transport->fd, SOL_SOCKET, SO_ERROR, &(int){0}, &(socklen_t){sizeof(int)});
     for (unsigned batches = 0; slots < SLOTS_PER_CALL && batches < BATCHES_PER_CALL; slots++) {
         const struct tpacket2_hdr *slot = slot_at(ring, ring->next);
         const uint32_t status = __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE);

@@ -31,23 +31,22 @@ static void resume_accepting(struct av_timer *timer, av_time now)
     (void)watch(tcp, EPOLL_CTL_MOD, tcp->listener, EPOLLIN, NULL);
 }
 
-static int bind_to(int fd, const struct av_address *address, uint16_t port)
+static int new_socket(const struct av_host *host)
 {
-    const struct sockaddr_in name = av_address_socket(address, port);
-    return (int)av_system_result(bind(fd, (const struct sockaddr *)&name, sizeof name));
+    return socket(av_address_family(&host->address), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
 int av_tcp_listen(struct av_tcp *tcp, struct av_reason *why)
 {
     const struct av_transport_config *config = &tcp->transport.config;
     av_timer_init(&tcp->listener_timer, resume_accepting);
-    tcp->listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    tcp->listener = new_socket(config->host);
     int error = tcp->listener < 0 ? -errno : 0;
     /* Old connections may linger on the port; two listeners still can't share it. */
     if (!error)
         error = av_set_option(tcp->listener, SOL_SOCKET, SO_REUSEADDR, 1);
     if (!error)
-        error = bind_to(tcp->listener, &config->host->address, config->port);
+        error = av_host_bind(config->host, tcp->listener, config->port);
     if (!error)
         error = (int)av_system_result(listen(tcp->listener, SOMAXCONN));
     if (!error)
@@ -126,7 +125,7 @@ void av_tcp_break(struct av_tcp_path *path, enum av_break cause)
         av_tcp_hang_up(path->far_end);
     av_outbox_clear(&path->outbox);
     path->is_doomed = false;
-    av_peer_broke(path->path.peer, cause);
+    av_path_broke(&path->path, cause);
 }
 
 void av_tcp_wait_for_room(struct av_tcp_connection *connection, bool waits)
@@ -148,12 +147,12 @@ static void fail_to_dial(struct av_tcp_path *path, int error)
     av_tcp_break(path, error == ECONNREFUSED ? AV_BREAK_PEER_GONE : AV_BREAK_TRANSIENT);
 }
 
-static int start_connecting(int fd, const struct av_address *from, const struct av_location *to)
+static int start_connecting(int fd, const struct av_host *host, const struct av_location *to)
 {
-    const struct sockaddr_in name = av_address_socket(&to->address, to->port);
+    const union av_socket_name name = av_host_socket_name(host, &to->address, to->port);
     /* The peer knows us by our address. The port is left open until the destination is known. */
     (void)av_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    int error = bind_to(fd, from, 0);
+    int error = av_host_bind(host, fd, 0);
     if (!error)
         error = (int)av_system_result(syscall(SYS_connect, fd, &name, sizeof name));
     return error == -EINPROGRESS ? 0 : error;
@@ -162,10 +161,9 @@ static int start_connecting(int fd, const struct av_address *from, const struct 
 void av_tcp_dial(struct av_tcp_path *path)
 {
     struct av_tcp *tcp = path->tcp;
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    const int error =
-        fd < 0 ? -errno
-               : start_connecting(fd, &tcp->transport.config.host->address, &path->path.location);
+    const struct av_host *host = tcp->transport.config.host;
+    int fd = new_socket(host);
+    const int error = fd < 0 ? -errno : start_connecting(fd, host, &path->path.location);
     if (error) {
         av_close(&fd);
         fail_to_dial(path, -error);
@@ -195,7 +193,7 @@ static void pause_accepting(struct av_tcp *tcp, int error, av_time now)
 void av_tcp_accept(struct av_tcp *tcp, av_time now)
 {
     for (unsigned i = 0; i < ACCEPTS_PER_CALL; i++) {
-        struct sockaddr_in name = {0};
+        union av_socket_name name = {0};
         socklen_t size = sizeof name;
         const int fd = (int)av_system_result(
             syscall(SYS_accept4, tcp->listener, &name, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -208,7 +206,7 @@ void av_tcp_accept(struct av_tcp *tcp, av_time now)
             av_tcp_hang_up(
                 AV_CONTAINER(tcp->anonymous.next, struct av_tcp_connection, in_transport));
         connection->state = AV_TCP_GREETING;
-        connection->from = av_address_from_ipv4(name.sin_addr.s_addr);
+        connection->from = av_address_of_name(&name.any);
         av_list_append(&tcp->anonymous, &connection->in_transport);
         av_timer_arm(tcp->transport.config.timers, &connection->timer, now + GREETING_LIMIT);
     }
@@ -233,6 +231,7 @@ static void open_for_traffic(struct av_tcp_connection *connection, uint64_t peer
     connection->opened_at = now;
     connection->path->peer_id = peer_id;
     connection->path->has_warned = false;
+    av_path_opened(&connection->path->path);
     av_peer_wants_flush(connection->path->path.peer);
 }
 
@@ -246,9 +245,8 @@ static bool own_call_stands(const struct av_tcp_path *path, uint64_t caller_id, 
     if (own->state == AV_TCP_OPEN &&
         (caller_id != path->peer_id || now - own->opened_at > CROSSING_TIME))
         return false;
-    const int order =
-        memcmp(&self->host->address, &path->path.location.address, sizeof(struct av_address));
-    return order < 0 || (order == 0 && self->port < path->path.location.port);
+    return av_location_is_lower(&(struct av_location){self->host->address, self->port},
+                                &path->path.location);
 }
 
 static bool adopt(struct av_tcp_connection *connection, const struct av_greeting *greeting,
@@ -256,7 +254,7 @@ static bool adopt(struct av_tcp_connection *connection, const struct av_greeting
 {
     struct av_tcp *tcp = connection->tcp;
     const struct av_location location = {connection->from, greeting->port};
-    struct av_path *found = av_endpoint_admit(tcp->transport.config.endpoint, &location);
+    struct av_path *found = av_transport_admit(&tcp->transport, &location);
     if (!found)
         return false;
     struct av_tcp_path *path = AV_CONTAINER(found, struct av_tcp_path, path);

@@ -1,6 +1,5 @@
 #include "backend_tcp/tcp.h"
 
-#include "core/limits.h"
 #include "core/system.h"
 
 #include <linux/sockios.h>
@@ -27,8 +26,7 @@ static struct av_tcp_path *path_of(struct av_path *path)
 
 static int probe(const struct av_host *host, struct av_reason *why)
 {
-    (void)host;
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = socket(av_address_family(&host->address), SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return av_fail(why, errno, "can't make a TCP socket: %s", strerror(errno));
     av_close(&fd);
@@ -112,19 +110,14 @@ static bool receive(struct av_transport *transport, av_time now)
     return count > 0;
 }
 
-static struct av_path *open_path(struct av_transport *transport, struct av_peer *peer,
-                                 const struct av_location *location)
+static struct av_path *open_path(const struct av_path *base)
 {
     struct av_tcp_path *path = calloc(1, sizeof *path);
     if (!path)
         return NULL;
-    path->path = (struct av_path){
-        .peer = peer,
-        .location = *location,
-        .best_fragment_bytes = BEST_FRAGMENT_BYTES,
-        .largest_fragment_bytes = AV_MAX_FRAGMENT_BYTES,
-    };
-    path->tcp = tcp_of(transport);
+    path->path = *base;
+    path->path.best_fragment_bytes = BEST_FRAGMENT_BYTES;
+    path->tcp = tcp_of(base->transport);
     return &path->path;
 }
 
@@ -137,6 +130,13 @@ static void close_path(struct av_path *base)
         av_tcp_hang_up(path->far_end);
     av_outbox_clear(&path->outbox);
     free(path);
+}
+
+static void connect_path(struct av_path *base, av_time now)
+{
+    (void)now;
+    if (!path_of(base)->connection)
+        av_tcp_dial(path_of(base));
 }
 
 static bool queue(struct av_path *base, const uint8_t *header, uint32_t header_length,
@@ -154,11 +154,8 @@ static void flush(struct av_path *base, av_time now)
     struct av_tcp_path *path = path_of(base);
     if (path->is_doomed)
         av_tcp_break(path, AV_BREAK_TRANSIENT);
-    else if (av_outbox_is_empty(&path->outbox))
-        return;
-    else if (!path->connection)
-        av_tcp_dial(path);
-    else if (path->connection->state == AV_TCP_OPEN && !path->connection->waits_for_room)
+    else if (!av_outbox_is_empty(&path->outbox) && path->connection->state == AV_TCP_OPEN &&
+             !path->connection->waits_for_room)
         av_tcp_write(path);
 }
 
@@ -177,7 +174,7 @@ static bool settle(struct av_path *base, av_time now)
     (void)now;
     const struct av_tcp_path *path = path_of(base);
     int unconfirmed = 0;
-    if (!path->connection || path->connection->state != AV_TCP_OPEN)
+    if (path->connection->state != AV_TCP_OPEN)
         return av_outbox_is_empty(&path->outbox);
     (void)ioctl(path->connection->fd, SIOCOUTQ, &unconfirmed);
     return av_outbox_is_empty(&path->outbox) && unconfirmed == 0;
@@ -186,13 +183,14 @@ static bool settle(struct av_path *base, av_time now)
 const struct av_backend av_backend_tcp = {
     .name = "tcp",
     .summary = "TCP connections; needs no privileges",
-    .automatic = true,
+    .traits = ANYVERBS_BACKEND_USES_TCP,
     .probe = probe,
     .open = open_transport,
     .close = close_transport,
     .receive = receive,
     .open_path = open_path,
     .close_path = close_path,
+    .connect = connect_path,
     .queue = queue,
     .flush = flush,
     .revoke = revoke_payloads,

@@ -3,6 +3,7 @@
 #include "cli/report.h"
 
 #include <anyverbs/anyverbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 static void print_device(const struct anyverbs_device *device)
@@ -15,7 +16,38 @@ static void print_device(const struct anyverbs_device *device)
     printf("GID        ");
     for (size_t i = 0; i < sizeof device->gid; i += 2)
         printf("%s%02x%02x", i ? ":" : "", device->gid[i], device->gid[i + 1]);
-    printf("\nports      %u-%u\n", device->first_port, device->last_port);
+    putchar('\n');
+}
+
+static void print_choice(void)
+{
+    const char *name = anyverbs_selected_backend(0);
+    if (!name || !anyverbs_selected_backend(1)) {
+        printf("backend    %s\n", name ? name : "none");
+        return;
+    }
+    printf("backend    auto: ");
+    const char *joint = "";
+    for (size_t i = 0; (name = anyverbs_selected_backend(i)); i++) {
+        const bool is_local = anyverbs_backend_traits(name) & ANYVERBS_BACKEND_IS_LOCAL;
+        printf("%s%s%s", joint, name, is_local ? " on this host" : "");
+        joint = is_local ? "; elsewhere " : ", or if that doesn't get through, ";
+    }
+    putchar('\n');
+}
+
+static void print_ports(const struct anyverbs_device *device)
+{
+    uint32_t traits = 0;
+    const char *name;
+    for (size_t i = 0; (name = anyverbs_selected_backend(i)); i++)
+        traits |= anyverbs_backend_traits(name);
+    const bool uses_udp = traits & ANYVERBS_BACKEND_USES_UDP;
+    const bool uses_tcp = traits & ANYVERBS_BACKEND_USES_TCP;
+    printf("ports      %u-%u\n", device->first_port, device->last_port);
+    if (uses_udp || uses_tcp)
+        printf("firewall   open those for %s%s%s\n", uses_udp ? "UDP" : "",
+               uses_udp && uses_tcp ? " and " : "", uses_tcp ? "TCP" : "");
 }
 
 static void print_backends(void)
@@ -38,12 +70,10 @@ void print_info(void)
     if (anyverbs_describe_device(&device, why, sizeof why) < 0)
         die(EXIT_OWN_ERROR, "%s", why);
     print_device(device);
+    print_choice();
+    print_ports(device);
     anyverbs_free_device(device);
-
-    const char *selected = "none";
-    const int status = anyverbs_probe_backend(NULL, &selected, why, sizeof why);
-    printf("backend    %s\n", selected);
     print_backends();
-    if (status < 0)
+    if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0)
         die(EXIT_OWN_ERROR, "%s", why);
 }

@@ -12,11 +12,15 @@ struct av_address_text av_address_format(const struct av_address *address)
     return result;
 }
 
-struct sockaddr_in av_address_socket(const struct av_address *address, uint16_t port)
+struct av_address av_address_of_name(const struct sockaddr *name)
 {
-    return (struct sockaddr_in){
-        .sin_family = AF_INET,
-        .sin_port = htons(port),
-        .sin_addr.s_addr = av_address_ipv4(address),
-    };
+    union av_socket_name copy;
+    struct av_address address;
+    if (name->sa_family == AF_INET) {
+        memcpy(&copy.ipv4, name, sizeof copy.ipv4);
+        return av_address_from_ipv4(copy.ipv4.sin_addr.s_addr);
+    }
+    memcpy(&copy.ipv6, name, sizeof copy.ipv6);
+    memcpy(address.bytes, &copy.ipv6.sin6_addr, sizeof address.bytes);
+    return address;
 }

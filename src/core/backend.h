@@ -11,6 +11,7 @@
 
 #include <sys/uio.h>
 
+struct av_backend;
 struct av_endpoint;
 struct av_peer;
 struct av_sender;
@@ -20,6 +21,18 @@ struct av_location {
     struct av_address address;
     uint16_t port;
 };
+
+static inline bool av_location_equal(const struct av_location *a, const struct av_location *b)
+{
+    return a->port == b->port && av_address_equal(&a->address, &b->address);
+}
+
+/* Any order will do that both ends agree on. */
+static inline bool av_location_is_lower(const struct av_location *a, const struct av_location *b)
+{
+    const int order = memcmp(&a->address, &b->address, sizeof a->address);
+    return order < 0 || (order == 0 && a->port < b->port);
+}
 
 /* Who an endpoint is, wherever it listens. */
 struct av_identity {
@@ -50,6 +63,7 @@ struct av_transport_config {
     struct av_endpoint *endpoint;
     struct av_timers *timers;
     const struct av_host *host;
+    const struct av_settings *settings;
     struct av_identity identity;
     uint16_t port;
 };
@@ -60,11 +74,18 @@ struct av_transport {
     int fd; /* readable when `receive` has work */
     /* If not NULL: a word that stays 0 until then, to watch without a system call. */
     const uint32_t *doorbell;
+
+    /* The core's. */
+    const struct av_backend *backend;
+    short events; /* what poll(2) has said of `fd` since the last `receive` */
+    uint8_t rank; /* 0 is the endpoint's first choice */
+    uint32_t open_paths;
 };
 
 /* The stream to one peer. Backends embed it. */
 struct av_path {
     struct av_peer *peer;
+    struct av_transport *transport;
     struct av_location location;
     uint32_t best_fragment_bytes;
     uint32_t largest_fragment_bytes;
@@ -73,8 +94,12 @@ struct av_path {
 struct av_backend {
     const char *name;
     const char *summary;
-    bool automatic;         /* `auto` may choose it */
+    uint32_t traits;        /* ANYVERBS_BACKEND_* */
     bool reverse_fragments; /* a long message travels last fragment first */
+    bool connects_early;    /* as soon as a QP names the peer, not at its first request */
+    /* How long a `connect` has to itself before the next backend is tried too; 0: until it fails.
+     */
+    av_time head_start;
 
     /* Says whether the backend can work here. Returns 0 or a negative errno, as `open` does. */
     int (*probe)(const struct av_host *host, struct av_reason *why);
@@ -86,10 +111,16 @@ struct av_backend {
     /* Takes a bounded amount of what has arrived. Returns false if there was nothing. */
     bool (*receive)(struct av_transport *transport, av_time now);
 
-    struct av_path *(*open_path)(struct av_transport *transport, struct av_peer *peer,
-                                 const struct av_location *location);
+    /* May be NULL. Sees to it that the next arrival makes `fd` readable; false if one has come. */
+    bool (*prepare_to_sleep)(struct av_transport *transport);
+
+    /* `base` is copied into the new path. */
+    struct av_path *(*open_path)(const struct av_path *base);
     /* Sends nothing. */
     void (*close_path)(struct av_path *path);
+    /* Tries to reach the peer, unless it is trying already. Ends in av_path_opened or
+     * av_path_broke. The calls below are made only between those two. */
+    void (*connect)(struct av_path *path, av_time now);
     /* Appends a header and its payload, or returns false and later calls av_peer_has_room. */
     bool (*queue)(struct av_path *path, const uint8_t *header, uint32_t header_length,
                   const struct av_payload *payload);
@@ -103,9 +134,16 @@ struct av_backend {
 
 /* What backends call in the core. */
 
-/* The path to whoever is at `location`; made if need be. NULL if there are too many strangers. */
-struct av_path *av_endpoint_admit(struct av_endpoint *endpoint, const struct av_location *location);
-struct av_path *av_endpoint_find(struct av_endpoint *endpoint, const struct av_location *location);
+/* The transport's path to whoever is at `location`; made if need be. NULL if there are too many
+ * strangers, or if the two have had to settle on a later choice. */
+struct av_path *av_transport_admit(struct av_transport *transport,
+                                   const struct av_location *location);
+struct av_path *av_transport_find(const struct av_transport *transport,
+                                  const struct av_location *location);
+
+/* The stream can flow, whichever end asked for it. The peer's paths on other transports are closed.
+ */
+void av_path_opened(struct av_path *path);
 
 /* The next bytes of the stream. Returns false if they make no sense; the stream must then break.
  * A backend may put zero bytes before any header, and they are skipped. */
@@ -138,7 +176,8 @@ enum av_break {
     AV_BREAK_PEER_GONE, /* nobody listens there */
 };
 
-/* Both directions start afresh: all that was queued or on its way is lost. */
-void av_peer_broke(struct av_peer *peer, enum av_break cause);
+/* It could not be opened; or both directions start afresh, and all that was queued or on its way is
+ * lost. */
+void av_path_broke(struct av_path *path, enum av_break cause);
 
 #endif

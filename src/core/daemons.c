@@ -5,7 +5,7 @@
 #include "core/system.h"
 
 #include <linux/futex.h>
-#include <poll.h>
+
 #include <sys/eventfd.h>
 
 /* For this long after work was left lying, the program stays under suspicion. */
@@ -126,7 +126,7 @@ static void relieve_the_caller(struct av_lane *lane)
     struct av_watch *watch = &lane->watch;
     const bool had_output = av_endpoint_has_output(&lane->endpoint);
     av_daemons_take_over(lane);
-    if (av_endpoint_progress(&lane->endpoint, av_clock()) || had_output) {
+    if (av_lane_progress(lane, av_clock()) || had_output) {
         watch->stranded_at = lane->endpoint.now;
         watch->streak_needed =
             AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), LONGEST_STREAK);
@@ -164,26 +164,11 @@ static void *run_sender(void *argument)
     return NULL;
 }
 
-static void wait_for_arrival(const struct av_lane *lane)
-{
-    struct pollfd waits[] = {
-        {.fd = lane->interrupt_fd, .events = POLLIN},
-        {.fd = lane->endpoint.transport->fd, .events = POLLIN},
-    };
-    uint64_t count;
-    if (poll(waits, 2, -1) < 0 || (waits[1].revents & POLLNVAL))
-        av_nap();
-    else if (waits[0].revents)
-        syscall(SYS_read, lane->interrupt_fd, &count, sizeof count);
-    /* Reading a socket's error clears it; the backend learns of trouble from its sends. */
-    if (waits[1].revents & POLLERR)
-        (void)getsockopt(waits[1].fd, SOL_SOCKET, SO_ERROR, &count, &(socklen_t){sizeof(int)});
-}
-
 static void *run_receiver(void *argument)
 {
     struct av_lane *lane = argument;
     struct av_watch *watch = &lane->watch;
+    struct av_socket_events events = {0};
     ask_for_prompt_wakeups();
     for (;;) {
         const uint32_t rings = lane->receiver_bell;
@@ -194,12 +179,17 @@ static void *run_receiver(void *argument)
         lock_after_waiters(lane);
         if (lane->is_stopping)
             break;
+        av_sockets_note(lane, events);
         if (av_endpoint_progress(&lane->endpoint, av_clock()))
             av_daemons_note_arrival(lane, watch->polls != watch->polls_at_last_arrival &&
                                               watch->last_poll_was_empty);
         av_daemons_cover(lane);
+        const bool sleeps = !watch->by_caller && av_endpoint_prepare_to_sleep(&lane->endpoint);
+        /* Memory that keeps us busy must not starve the sockets. */
+        if (!sleeps && lane->endpoint.now >= lane->next_look)
+            av_sockets_look(lane, lane->endpoint.now);
         av_unlock(&lane->lock);
-        wait_for_arrival(lane);
+        events = sleeps ? av_sockets_await(lane) : (struct av_socket_events){0};
     }
     av_unlock(&lane->lock);
     return NULL;

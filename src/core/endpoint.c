@@ -13,6 +13,22 @@ enum {
     BYTES_PER_TRANSMIT = 1 << 20,
 };
 
+static int open_transports(struct av_endpoint *endpoint, const struct av_transport_config *config,
+                           struct av_reason *why)
+{
+    const struct av_backends *backends = &endpoint->node->backends;
+    for (uint8_t rank = 0; rank < backends->count; rank++) {
+        struct av_transport *transport;
+        const int error = backends->at[rank]->open(config, &transport, why);
+        if (error)
+            return error;
+        transport->backend = backends->at[rank];
+        transport->rank = rank;
+        endpoint->transports[endpoint->transport_count++] = transport;
+    }
+    return 0;
+}
+
 int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
                      struct av_reason *why)
 {
@@ -32,31 +48,33 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
         .endpoint = endpoint,
         .timers = &endpoint->timers,
         .host = &node->host,
+        .settings = &node->settings,
         .identity = {.id = av_random(), .epoch = 1},
         .port = (uint16_t)(node->settings.port_base + slot),
     };
-    const int error = node->backend->open(&config, &endpoint->transport, why);
+    int error = open_transports(endpoint, &config, why);
+    if (!error) {
+        endpoint->qps = calloc(endpoint->qp_numbers, sizeof(struct av_qp *));
+        error = endpoint->qps ? 0 : av_fail(why, ENOMEM, "out of memory");
+    }
     if (error)
-        return error;
-    endpoint->qps = calloc(endpoint->qp_numbers, sizeof(struct av_qp *));
-    if (endpoint->qps)
-        return 0;
-    av_endpoint_close_transport(endpoint);
-    return av_fail(why, ENOMEM, "out of memory");
+        av_endpoint_close_transports(endpoint);
+    return error;
 }
 
-void av_endpoint_close_transport(struct av_endpoint *endpoint)
+void av_endpoint_close_transports(struct av_endpoint *endpoint)
 {
     AV_LIST_EACH (node, &endpoint->peers)
         av_peer_destroy(AV_CONTAINER(node, struct av_peer, in_endpoint));
-    if (endpoint->transport)
-        endpoint->node->backend->close(endpoint->transport);
-    endpoint->transport = NULL;
+    while (endpoint->transport_count > 0) {
+        struct av_transport *transport = endpoint->transports[--endpoint->transport_count];
+        transport->backend->close(transport);
+    }
 }
 
 void av_endpoint_close(struct av_endpoint *endpoint)
 {
-    av_endpoint_close_transport(endpoint);
+    av_endpoint_close_transports(endpoint);
     free(endpoint->qps);
 }
 
@@ -82,24 +100,30 @@ static struct av_list *bucket_of(struct av_endpoint *endpoint, const struct av_l
     return &endpoint->buckets[hash % AV_PEER_BUCKETS];
 }
 
-struct av_path *av_endpoint_find(struct av_endpoint *endpoint, const struct av_location *location)
+static struct av_peer *find_peer(struct av_endpoint *endpoint, const struct av_location *location)
 {
     struct av_list *bucket = bucket_of(endpoint, location);
     AV_LIST_EACH (node, bucket) {
-        struct av_path *path = AV_CONTAINER(node, struct av_peer, in_bucket)->path;
-        if (path->location.port == location->port &&
-            av_address_equal(&path->location.address, &location->address))
-            return path;
+        struct av_peer *peer = AV_CONTAINER(node, struct av_peer, in_bucket);
+        if (av_location_equal(&peer->path->location, location))
+            return peer;
     }
     return NULL;
 }
 
+struct av_path *av_transport_find(const struct av_transport *transport,
+                                  const struct av_location *location)
+{
+    const struct av_peer *peer = find_peer(transport->config.endpoint, location);
+    return peer ? peer->choice.paths[transport->rank] : NULL;
+}
+
 struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location)
 {
-    const struct av_path *path = av_endpoint_find(endpoint, location);
-    if (path)
-        return path->peer;
-    struct av_peer *peer = av_peer_create(endpoint, location);
+    struct av_peer *peer = find_peer(endpoint, location);
+    if (peer)
+        return peer;
+    peer = av_peer_create(endpoint, location);
     if (peer) {
         av_list_append(&endpoint->peers, &peer->in_endpoint);
         av_list_append(bucket_of(endpoint, location), &peer->in_bucket);
@@ -107,12 +131,14 @@ struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_l
     return peer;
 }
 
-struct av_path *av_endpoint_admit(struct av_endpoint *endpoint, const struct av_location *location)
+struct av_path *av_transport_admit(struct av_transport *transport,
+                                   const struct av_location *location)
 {
-    if (endpoint->strangers >= MAX_STRANGERS)
-        return av_endpoint_find(endpoint, location);
-    const struct av_peer *peer = av_endpoint_peer(endpoint, location);
-    return peer ? peer->path : NULL;
+    struct av_endpoint *endpoint = transport->config.endpoint;
+    struct av_peer *peer = endpoint->strangers < MAX_STRANGERS
+                               ? av_endpoint_peer(endpoint, location)
+                               : find_peer(endpoint, location);
+    return peer ? av_choice_admit(peer, transport) : NULL;
 }
 
 void av_endpoint_transmit(struct av_endpoint *endpoint)
@@ -125,17 +151,40 @@ void av_endpoint_transmit(struct av_endpoint *endpoint)
     }
 }
 
+static bool receive(struct av_endpoint *endpoint, av_time now)
+{
+    bool arrived = false;
+    for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
+        struct av_transport *transport = endpoint->transports[rank];
+        if (av_endpoint_is_using(endpoint, transport) || transport->events)
+            arrived |= transport->backend->receive(transport, now);
+        transport->events = 0;
+    }
+    return arrived;
+}
+
 bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
 {
     endpoint->now = now;
     endpoint->outcomes.are_held = true;
-    const bool arrived = endpoint->node->backend->receive(endpoint->transport, now);
+    const bool arrived = receive(endpoint, now);
     if (av_timers_next(&endpoint->timers) <= now)
         av_timers_run(&endpoint->timers, now);
     av_endpoint_transmit(endpoint);
     endpoint->outcomes.are_held = false;
     av_outcomes_publish(&endpoint->outcomes);
     return arrived;
+}
+
+bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint)
+{
+    bool may_sleep = true;
+    for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
+        struct av_transport *transport = endpoint->transports[rank];
+        if (transport->backend->prepare_to_sleep)
+            may_sleep &= transport->backend->prepare_to_sleep(transport);
+    }
+    return may_sleep;
 }
 
 void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner)

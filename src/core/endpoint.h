@@ -1,4 +1,4 @@
-/* A set of QPs behind one transport, and their peers.
+/* A set of QPs behind one port, and their peers.
  *
  * From here down to the roles of a QP, code reads no clock, takes no lock of its own and starts no
  * thread: the caller gives the time, and sees to it that one thread calls at once. */
@@ -17,7 +17,8 @@ enum {
 
 struct av_endpoint {
     const struct av_node *node;
-    struct av_transport *transport; /* NULL once closed */
+    struct av_transport *transports[AV_MOST_TRANSPORTS]; /* by rank */
+    uint8_t transport_count;                             /* 0 once closed */
     struct av_timers timers;
     av_time now;
 
@@ -37,7 +38,7 @@ struct av_endpoint {
 int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
                      struct av_reason *why);
 /* Drops every peer and socket without a word. No QP may be connected. */
-void av_endpoint_close_transport(struct av_endpoint *endpoint);
+void av_endpoint_close_transports(struct av_endpoint *endpoint);
 void av_endpoint_close(struct av_endpoint *endpoint);
 
 /* Returns the QP's number. The endpoint must have one left. */
@@ -53,6 +54,18 @@ static inline struct av_qp *av_endpoint_qp(const struct av_endpoint *endpoint, u
 /* Finds or makes the peer. NULL if there is no memory. */
 struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location);
 
+static inline bool av_endpoint_is_open(const struct av_endpoint *endpoint)
+{
+    return endpoint->transport_count > 0;
+}
+
+/* Whether `receive` is worth calling when nothing is known of the transport's descriptor. */
+static inline bool av_endpoint_is_using(const struct av_endpoint *endpoint,
+                                        const struct av_transport *transport)
+{
+    return transport->open_paths > 0 || endpoint->transport_count == 1;
+}
+
 static inline bool av_endpoint_has_output(const struct av_endpoint *endpoint)
 {
     return !av_list_is_empty(&endpoint->peers_with_output);
@@ -62,6 +75,8 @@ static inline bool av_endpoint_has_output(const struct av_endpoint *endpoint)
 void av_endpoint_transmit(struct av_endpoint *endpoint);
 /* Receives, runs timers and transmits, all bounded. Returns whether anything arrived. */
 bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now);
+/* Returns false if something has arrived that no descriptor will tell of. */
+bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint);
 void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner);
 /* av_peer_settle for every peer. */
 bool av_endpoint_settle(struct av_endpoint *endpoint);

@@ -1,5 +1,6 @@
 #include "core/hosts_file.h"
 
+#include "core/numbers.h"
 #include "core/text.h"
 
 #include <arpa/inet.h>
@@ -24,17 +25,21 @@ enum {
 /* Sized for every LID; the pages that a short file leaves untouched cost nothing. */
 struct av_hosts_table {
     struct av_hosts_entry by_lid[AV_MAX_HOST_LID + 1]; /* line 0: not listed */
-    uint16_t lid_by_ipv4[BUCKETS];                     /* open addressing; 0: free */
+    uint16_t lid_by_address[BUCKETS];                  /* open addressing; 0: free */
     size_t count;
 };
 
 _Static_assert((int)BUCKETS > (int)AV_MAX_HOST_LID, "a search must end at a free bucket");
 
-static size_t bucket_of(const struct av_hosts_table *table, __be32 ipv4)
+static size_t bucket_of(const struct av_hosts_table *table, const struct av_address *address)
 {
     const uint32_t golden_ratio = 0x9e3779b9;
-    size_t bucket = (ntohl(ipv4) * golden_ratio) >> (32 - BUCKET_BITS);
-    while (table->lid_by_ipv4[bucket] && table->by_lid[table->lid_by_ipv4[bucket]].ipv4 != ipv4)
+    uint32_t hash = 0;
+    for (const uint8_t *at = address->bytes; at < address->bytes + sizeof address->bytes;)
+        hash = (hash ^ hash >> 15 ^ av_take32(&at)) * golden_ratio;
+    size_t bucket = hash >> (32 - BUCKET_BITS);
+    while (table->lid_by_address[bucket] &&
+           !av_address_equal(&table->by_lid[table->lid_by_address[bucket]].address, address))
         bucket = (bucket + 1) % BUCKETS;
     return bucket;
 }
@@ -44,9 +49,11 @@ const struct av_hosts_entry *av_hosts_find_lid(const struct av_hosts_table *tabl
     return table && lid <= AV_MAX_HOST_LID && table->by_lid[lid].line ? &table->by_lid[lid] : NULL;
 }
 
-const struct av_hosts_entry *av_hosts_find_ipv4(const struct av_hosts_table *table, __be32 ipv4)
+const struct av_hosts_entry *av_hosts_find_address(const struct av_hosts_table *table,
+                                                   const struct av_address *address)
 {
-    return table ? av_hosts_find_lid(table, table->lid_by_ipv4[bucket_of(table, ipv4)]) : NULL;
+    return table ? av_hosts_find_lid(table, table->lid_by_address[bucket_of(table, address)])
+                 : NULL;
 }
 
 static int parse_lid(const char *word, uint16_t *lid, struct av_reason *why)
@@ -62,14 +69,25 @@ static int parse_lid(const char *word, uint16_t *lid, struct av_reason *why)
     return 0;
 }
 
-static int parse_ipv4(const char *word, __be32 *ipv4, struct av_reason *why)
+static bool is_of_one_host(const struct av_address *address)
 {
+    if (!av_address_is_ipv4(address))
+        return address->bytes[0] != 0xff && !av_address_equal(address, &(struct av_address){{0}});
+    const uint32_t number = ntohl(av_address_ipv4(address));
+    return number != INADDR_ANY && number != INADDR_BROADCAST && !IN_MULTICAST(number);
+}
+
+static int parse_address(const char *word, struct av_address *address, struct av_reason *why)
+{
+    __be32 ipv4;
     if (!word)
         return av_fail(why, EINVAL, "the LID needs an address after it");
-    if (inet_pton(AF_INET, word, ipv4) != 1)
-        return av_fail(why, EINVAL, "'%.60s' is not an IPv4 address such as 192.0.2.7", word);
-    const uint32_t number = ntohl(*ipv4);
-    if (number == INADDR_ANY || number == INADDR_BROADCAST || IN_MULTICAST(number))
+    if (inet_pton(AF_INET, word, &ipv4) == 1)
+        *address = av_address_from_ipv4(ipv4);
+    else if (inet_pton(AF_INET6, word, address->bytes) != 1)
+        return av_fail(why, EINVAL, "'%.60s' is not an IP address such as 192.0.2.7 or 2001:db8::7",
+                       word);
+    if (!is_of_one_host(address))
         return av_fail(why, EINVAL, "%s is not the address of one host", word);
     return 0;
 }
@@ -78,18 +96,19 @@ static int add_host(struct av_hosts_table *table, const char *lid_word, const ch
                     uint32_t line, struct av_reason *why)
 {
     struct av_hosts_entry entry = {.line = line};
-    if (parse_lid(lid_word, &entry.lid, why) < 0 || parse_ipv4(address_word, &entry.ipv4, why) < 0)
+    if (parse_lid(lid_word, &entry.lid, why) < 0 ||
+        parse_address(address_word, &entry.address, why) < 0)
         return -EINVAL;
 
     const struct av_hosts_entry *earlier = av_hosts_find_lid(table, entry.lid);
     if (earlier)
         return av_fail(why, EINVAL, "LID %s is already on line %u", lid_word, earlier->line);
-    earlier = av_hosts_find_ipv4(table, entry.ipv4);
+    earlier = av_hosts_find_address(table, &entry.address);
     if (earlier)
         return av_fail(why, EINVAL, "%s is already on line %u", address_word, earlier->line);
 
     table->by_lid[entry.lid] = entry;
-    table->lid_by_ipv4[bucket_of(table, entry.ipv4)] = entry.lid;
+    table->lid_by_address[bucket_of(table, &entry.address)] = entry.lid;
     table->count++;
     return 0;
 }

@@ -2,9 +2,9 @@
 #ifndef AV_CORE_HOSTS_FILE_H
 #define AV_CORE_HOSTS_FILE_H
 
+#include "core/address.h"
 #include "core/log.h"
 
-#include <linux/types.h>
 #include <stdint.h>
 
 enum {
@@ -17,7 +17,7 @@ enum {
 struct av_hosts_table;
 
 struct av_hosts_entry {
-    __be32 ipv4;
+    struct av_address address;
     uint32_t line;
     uint16_t lid;
 };
@@ -28,6 +28,7 @@ void av_hosts_table_free(struct av_hosts_table *table);
 
 /* Both return NULL if it is not listed, or if `table` is NULL. */
 const struct av_hosts_entry *av_hosts_find_lid(const struct av_hosts_table *table, uint16_t lid);
-const struct av_hosts_entry *av_hosts_find_ipv4(const struct av_hosts_table *table, __be32 ipv4);
+const struct av_hosts_entry *av_hosts_find_address(const struct av_hosts_table *table,
+                                                   const struct av_address *address);
 
 #endif

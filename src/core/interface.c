@@ -1,5 +1,6 @@
 #include "core/interface.h"
 
+#include "core/default_route.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -7,88 +8,58 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
-#include <net/route.h>
+
 #include <stdio.h>
-#include <stdlib.h>
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* The columns of /proc/net/route. */
-enum {
-    NAME,
-    DESTINATION,
-    GATEWAY,
-    FLAGS,
-    REFERENCES,
-    USES,
-    METRIC,
-    MASK,
-    ROUTE_COLUMNS
-};
-
+/* Among interfaces, and then among the addresses of one. */
 enum preference {
     UNUSABLE,
+    LINK_LOCAL, /* every interface has such an address, so it says nothing of its use */
     LOOPBACK,
     NO_CARRIER,
     CARRIER,
     DEFAULT_ROUTE
 };
 
-/* Leaves `name` alone if there is no default route, or no /proc. */
-static void find_default_route(char name[IF_NAMESIZE])
+struct wish {
+    const char *name; /* empty: any */
+    int family;       /* AF_UNSPEC: either */
+    char default_route[IF_NAMESIZE];
+};
+
+static bool is_usable(const struct ifaddrs *entry, const struct wish *wish)
 {
-    FILE *routes = fopen("/proc/thread-self/net/route", "re");
-    if (!routes)
-        return;
-    unsigned long best_metric = ULONG_MAX;
-    char line[256];
-    while (fgets(line, sizeof line, routes)) {
-        const char *column[ROUTE_COLUMNS];
-        char *rest = NULL;
-        for (int i = 0; i < ROUTE_COLUMNS; i++)
-            column[i] = strtok_r(i == 0 ? line : NULL, " \t", &rest);
-        if (!column[MASK] || strcmp(column[MASK], "00000000") != 0 || column[NAME][0] == '*')
-            continue;
-        const unsigned long metric = strtoul(column[METRIC], NULL, 10);
-        if (!(strtoul(column[FLAGS], NULL, 16) & RTF_REJECT) && metric < best_metric) {
-            best_metric = metric;
-            (void)snprintf(name, IF_NAMESIZE, "%s", column[NAME]);
-        }
-    }
-    (void)fclose(routes);
+    if (!entry->ifa_addr || !(entry->ifa_flags & IFF_UP))
+        return false;
+    const int family = entry->ifa_addr->sa_family;
+    return wish->family == AF_UNSPEC ? family == AF_INET || family == AF_INET6
+                                     : family == wish->family;
 }
 
-static bool is_usable(const struct ifaddrs *entry)
+static enum preference preference_of(const struct ifaddrs *entry, const struct wish *wish)
 {
-    return entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET && (entry->ifa_flags & IFF_UP);
-}
-
-static __be32 ipv4_of(const struct sockaddr *address)
-{
-    struct sockaddr_in internet;
-    memcpy(&internet, address, sizeof internet);
-    return internet.sin_addr.s_addr;
-}
-
-static enum preference preference_of(const struct ifaddrs *entry, const char *default_route)
-{
-    if (!is_usable(entry))
+    if (!is_usable(entry, wish) || (wish->name[0] && strcmp(entry->ifa_name, wish->name) != 0))
         return UNUSABLE;
-    if (strcmp(entry->ifa_name, default_route) == 0)
+    const struct av_address address = av_address_of_name(entry->ifa_addr);
+    if (av_address_is_link_local(&address))
+        return wish->family == AF_INET6 ? LINK_LOCAL : UNUSABLE;
+    if (strcmp(entry->ifa_name, wish->default_route) == 0)
         return DEFAULT_ROUTE;
     if (entry->ifa_flags & IFF_LOOPBACK)
         return LOOPBACK;
     return entry->ifa_flags & IFF_RUNNING ? CARRIER : NO_CARRIER;
 }
 
-static const struct ifaddrs *choose_default(const struct ifaddrs *all)
+/* IPv4 comes first in the list, and an interface's first address is its primary one. */
+static const struct ifaddrs *choose(const struct ifaddrs *all, const struct wish *wish)
 {
-    char default_route[IF_NAMESIZE] = "";
-    find_default_route(default_route);
     const struct ifaddrs *best = NULL;
     enum preference best_preference = UNUSABLE;
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        const enum preference preference = preference_of(entry, default_route);
+        const enum preference preference = preference_of(entry, wish);
         if (preference > best_preference) {
             best = entry;
             best_preference = preference;
@@ -97,23 +68,13 @@ static const struct ifaddrs *choose_default(const struct ifaddrs *all)
     return best;
 }
 
-/* An interface's first address is its primary one. */
-static const struct ifaddrs *find_usable(const struct ifaddrs *all, const char *name)
-{
-    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        if (is_usable(entry) && strcmp(entry->ifa_name, name) == 0)
-            return entry;
-    }
-    return NULL;
-}
-
-static void list_usable(const struct ifaddrs *all, struct av_reason *why)
+static void list_usable(const struct ifaddrs *all, int family, struct av_reason *why)
 {
     bool any = false;
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        if (!is_usable(entry) || find_usable(all, entry->ifa_name) != entry)
+        if (choose(all, &(struct wish){.name = entry->ifa_name, .family = family}) != entry)
             continue;
-        const struct av_address address = av_address_from_ipv4(ipv4_of(entry->ifa_addr));
+        const struct av_address address = av_address_of_name(entry->ifa_addr);
         av_reason_append(why, "%s%s (%s)", any ? ", " : "; --interface can be ", entry->ifa_name,
                          av_address_format(&address).text);
         any = true;
@@ -122,22 +83,30 @@ static void list_usable(const struct ifaddrs *all, struct av_reason *why)
         av_reason_append(why, "; for programs on this host alone, `ip link set lo up` is enough");
 }
 
-static int explain_unusable(const struct ifaddrs *all, const char *name, struct av_reason *why)
+static int explain_unusable(const struct ifaddrs *all, const struct wish *wish,
+                            struct av_reason *why)
 {
+    const char *name = wish->name;
+    const char *kind = "IP";
+    if (wish->family != AF_UNSPEC)
+        kind = wish->family == AF_INET ? "IPv4" : "IPv6";
     const struct ifaddrs *entry = all;
     while (entry && strcmp(entry->ifa_name, name) != 0)
         entry = entry->ifa_next;
 
     int status;
     if (name[0] == '\0')
-        status = av_fail(why, ENETDOWN, "no network interface is up with an IPv4 address");
+        status = av_fail(why, ENETDOWN, "no network interface is up with an %s address", kind);
     else if (!entry)
         status = av_fail(why, ENODEV, "there is no network interface '%s'", name);
     else if (!(entry->ifa_flags & IFF_UP))
         status = av_fail(why, ENETDOWN, "the network interface %s is down", name);
     else
-        status = av_fail(why, EADDRNOTAVAIL, "the network interface %s has no IPv4 address", name);
-    list_usable(all, why);
+        status =
+            av_fail(why, EADDRNOTAVAIL, "the network interface %s has no %s address", name, kind);
+    if (wish->family == AF_UNSPEC && choose(all, &(struct wish){.name = name, .family = AF_INET6}))
+        av_reason_append(why, " but a link-local one, which needs --ip-version 6");
+    list_usable(all, wish->family, why);
     return status;
 }
 
@@ -181,12 +150,21 @@ static int describe_link(struct av_host *host)
     return 0;
 }
 
+static uint8_t prefix_length_of(const struct sockaddr *netmask)
+{
+    const struct av_address mask = av_address_of_name(netmask);
+    int length = 0;
+    for (size_t i = netmask->sa_family == AF_INET ? AV_IPV4_OFFSET : 0; i < sizeof mask.bytes; i++)
+        length += __builtin_popcount(mask.bytes[i]);
+    return (uint8_t)length;
+}
+
 static int describe(const struct ifaddrs *entry, struct av_host *host, struct av_reason *why)
 {
     *host = (struct av_host){
         .is_loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0,
-        .address = av_address_from_ipv4(ipv4_of(entry->ifa_addr)),
-        .prefix_length = (uint8_t)__builtin_popcount(ipv4_of(entry->ifa_netmask)),
+        .address = av_address_of_name(entry->ifa_addr),
+        .prefix_length = prefix_length_of(entry->ifa_netmask),
     };
     /* "eth0:1" labels a further address of eth0. */
     (void)snprintf(host->interface, sizeof host->interface, "%.*s",
@@ -198,7 +176,8 @@ static int describe(const struct ifaddrs *entry, struct av_host *host, struct av
     return 0;
 }
 
-int av_interface_describe(const char *name, struct av_host *host, struct av_reason *why)
+int av_interface_describe(const struct av_settings *settings, struct av_host *host,
+                          struct av_reason *why)
 {
     struct ifaddrs *all = NULL;
     if (getifaddrs(&all) < 0) {
@@ -206,8 +185,11 @@ int av_interface_describe(const char *name, struct av_host *host, struct av_reas
         return av_fail(why, error, "can't list the network interfaces: %s",
                        av_error_format(error).text);
     }
-    const struct ifaddrs *entry = name[0] ? find_usable(all, name) : choose_default(all);
-    const int status = entry ? describe(entry, host, why) : explain_unusable(all, name, why);
+    struct wish wish = {.name = settings->interface, .family = settings->family};
+    if (!wish.name[0])
+        av_find_default_route(wish.family, wish.default_route);
+    const struct ifaddrs *entry = choose(all, &wish);
+    const int status = entry ? describe(entry, host, why) : explain_unusable(all, &wish, why);
     freeifaddrs(all);
     return status;
 }

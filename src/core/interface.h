@@ -4,8 +4,8 @@
 
 #include "core/host.h"
 
-/* Fills all of `host` but its LID and table. An empty name leaves the choice to us. Returns 0 or
- * a negative errno. */
-int av_interface_describe(const char *name, struct av_host *host, struct av_reason *why);
+/* Fills all of `host` but its LID and table. Returns 0 or a negative errno. */
+int av_interface_describe(const struct av_settings *settings, struct av_host *host,
+                          struct av_reason *why);
 
 #endif

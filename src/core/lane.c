@@ -65,7 +65,7 @@ static uint32_t count_up(_Atomic uint32_t *counter)
  * taken and the clock read, so that a frame is seen the moment that it lands. */
 static void dwell(const struct av_lane *lane)
 {
-    const struct av_transport *transport = lane->endpoint.transport;
+    const struct av_transport *transport = lane->endpoint.transports[0];
     if (!transport->doorbell || av_endpoint_has_output(&lane->endpoint))
         return;
     for (unsigned i = 0; i < DWELL_LOOKS; i++)
@@ -83,7 +83,7 @@ static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
         lane->last_burst_was_long = lane->burst_length >= LONG_BURST;
     lane->burst_length = 0;
     lane->deferred_bytes = 0;
-    const bool arrived = av_endpoint_progress(&lane->endpoint, now);
+    const bool arrived = av_lane_progress(lane, now);
     if (arrived)
         av_daemons_note_arrival(lane, true);
     av_daemons_cover(lane);
@@ -123,14 +123,14 @@ void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), vo
                         av_time deadline)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
-    while (endpoint->transport) {
+    while (av_endpoint_is_open(endpoint)) {
         endpoint->now = av_clock();
         if (is_done(subject) || endpoint->now >= deadline)
             break;
         av_unlock(&lane->lock);
         av_nap();
         av_lock(&lane->lock);
-        av_endpoint_progress(endpoint, av_clock());
+        av_lane_progress(lane, av_clock());
     }
 }
 

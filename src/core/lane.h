@@ -31,6 +31,8 @@ struct av_lane {
     struct av_watch watch;
     av_time vain_since; /* when polls began to find nothing; 0 if the last found something */
 
+    av_time next_look; /* at the sockets that aren't read at every turn */
+
     /* Posts that follow each other closely. */
     av_time last_post_ended;
     uint32_t burst_length;
@@ -75,6 +77,23 @@ void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), vo
                         av_time deadline);
 /* The same, until every peer has all that it is owed. */
 void av_lane_linger(struct av_lane *lane, av_time deadline);
+
+struct av_socket_events {
+    short by_rank[AV_MOST_TRANSPORTS];
+};
+
+/* sockets.c. Waiting needs no lock, and returns what to note once it is held. */
+struct av_socket_events av_sockets_await(const struct av_lane *lane);
+void av_sockets_note(struct av_lane *lane, struct av_socket_events events);
+void av_sockets_look(struct av_lane *lane, av_time now);
+
+/* av_endpoint_progress, and now and then a look at the sockets. */
+static inline bool av_lane_progress(struct av_lane *lane, av_time now)
+{
+    if (now >= lane->next_look)
+        av_sockets_look(lane, now);
+    return av_endpoint_progress(&lane->endpoint, now);
+}
 
 /* daemons.c. Starting and stopping need the process lock; the others, the lane's. */
 int av_daemons_start(struct av_lane *lane);

@@ -24,12 +24,12 @@ static void orphan_in_child(struct av_fork_hook *hook)
 {
     struct av_lane *lane = AV_CONTAINER(hook, struct av_lane, fork_hook);
     struct av_endpoint *endpoint = &lane->endpoint;
-    if (!endpoint->transport)
+    if (!av_endpoint_is_open(endpoint))
         return;
     for (uint32_t i = 0; i < endpoint->qp_numbers; i++)
         if (endpoint->qps[i])
             av_qp_orphan(endpoint->qps[i]);
-    av_endpoint_close_transport(endpoint);
+    av_endpoint_close_transports(endpoint);
     av_close(&lane->interrupt_fd);
     lane->has_daemons = false;
     lane->watch.by_caller = false;
@@ -91,7 +91,8 @@ static void close_lane(struct av_lane *lane)
 
 static bool has_room(const struct av_lane *lane)
 {
-    return lane->endpoint.transport && lane->qp_count < (lane->is_shared ? AV_SHARED_SLOT_QPS : 1);
+    return av_endpoint_is_open(&lane->endpoint) &&
+           lane->qp_count < (lane->is_shared ? AV_SHARED_SLOT_QPS : 1);
 }
 
 static int find_or_open(const struct av_node *node, bool is_shared, struct av_lane **found,
@@ -115,7 +116,7 @@ static bool has_cores_for_another_pair(void)
     long daemons = 2;
     AV_LIST_EACH (other, &lanes) {
         const struct av_lane *lane = lane_of(other);
-        if (!lane->is_shared && lane->qp_count > 0 && lane->endpoint.transport)
+        if (!lane->is_shared && lane->qp_count > 0 && av_endpoint_is_open(&lane->endpoint))
             daemons += 2;
     }
     return daemons <= cores;
@@ -141,7 +142,7 @@ void av_lanes_release(struct av_lane *lane)
     unsigned idle = 0;
     AV_LIST_EACH (other, &lanes)
         idle += lane_of(other)->qp_count == 0;
-    if (idle > IDLE_LANES_KEPT || !lane->endpoint.transport ||
+    if (idle > IDLE_LANES_KEPT || !av_endpoint_is_open(&lane->endpoint) ||
         lane->endpoint.node->settings.progress == AV_PROGRESS_PER_QP)
         close_lane(lane);
 }

@@ -12,7 +12,7 @@ static int set_up(av_backend_chooser *choose, struct av_reason *why)
         error = av_host_open(&the_node.host, &the_node.settings, why);
     if (error)
         return error;
-    error = choose(the_node.settings.backend, &the_node.host, &the_node.backend, why);
+    error = choose(the_node.settings.backend, &the_node.host, &the_node.backends, why);
     if (error)
         av_host_close(&the_node.host);
     return error;

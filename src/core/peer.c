@@ -59,12 +59,7 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     if (!peer)
         return NULL;
     peer->endpoint = endpoint;
-    peer->backend = endpoint->node->backend;
-    peer->path = peer->backend->open_path(endpoint->transport, peer, location);
-    if (!peer->path) {
-        free(peer);
-        return NULL;
-    }
+    av_choice_open(peer, location);
     av_list_init(&peer->in_endpoint);
     av_list_init(&peer->in_bucket);
     av_list_init(&peer->in_output);
@@ -78,6 +73,13 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     return peer;
 }
 
+static void drop_last_words(struct av_peer *peer)
+{
+    AV_LIST_EACH (node, &peer->last_words)
+        free(AV_CONTAINER(node, struct last_word, in_peer));
+    av_list_init(&peer->last_words);
+}
+
 void av_peer_destroy(struct av_peer *peer)
 {
     cease_to_be_stranger(peer);
@@ -85,16 +87,17 @@ void av_peer_destroy(struct av_peer *peer)
     av_list_remove(&peer->in_endpoint);
     av_list_remove(&peer->in_bucket);
     av_list_remove(&peer->in_output);
-    AV_LIST_EACH (node, &peer->last_words)
-        free(AV_CONTAINER(node, struct last_word, in_peer));
-    peer->backend->close_path(peer->path);
+    drop_last_words(peer);
+    av_choice_close(peer);
     free(peer);
 }
 
 void av_peer_connect(struct av_peer *peer, struct av_qp *qp)
 {
-    if (av_list_is_empty(&peer->qps))
+    if (av_list_is_empty(&peer->qps)) {
         cease_to_be_stranger(peer);
+        av_choice_anticipate(peer);
+    }
     av_list_append(&peer->qps, &qp->in_peer);
     qp->peer = peer;
 }
@@ -141,11 +144,14 @@ void av_peer_release_acks(struct av_peer *peer)
 
 struct av_fragmenting av_peer_fragmenting(const struct av_peer *peer)
 {
-    const uint32_t chosen = peer->endpoint->node->settings.fragment_bytes;
+    const struct av_settings *settings = &peer->endpoint->node->settings;
+    const uint32_t chosen = settings->fragment_bytes;
     return (struct av_fragmenting){
         .fragment_bytes = chosen ? AV_MIN(chosen, peer->path->largest_fragment_bytes)
                                  : peer->path->best_fragment_bytes,
-        .reverse = peer->backend->reverse_fragments,
+        .reverse = settings->fragment_order == AV_ORDER_AUTO
+                       ? peer->backend->reverse_fragments
+                       : settings->fragment_order == AV_ORDER_REVERSE,
     };
 }
 
@@ -261,8 +267,9 @@ void av_peer_heard(struct av_peer *peer)
     peer->heard_at = peer->endpoint->now;
 }
 
-void av_peer_broke(struct av_peer *peer, enum av_break cause)
+void av_peer_start_afresh(struct av_peer *peer, enum av_break cause)
 {
+    drop_last_words(peer);
     peer->inbound = (struct av_inbound){0};
     AV_LIST_EACH (node, &peer->qps) {
         struct av_qp *qp = AV_CONTAINER(node, struct av_qp, in_peer);

@@ -3,6 +3,7 @@
 #ifndef AV_CORE_PEER_H
 #define AV_CORE_PEER_H
 
+#include "core/choice.h"
 #include "core/endpoint.h"
 #include "core/fragment.h"
 #include "core/inbound.h"
@@ -33,6 +34,7 @@ struct av_peer {
     size_t queued_bytes; /* in this turn */
 
     struct av_inbound inbound;
+    struct av_choice choice;
 };
 
 struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_location *location);
@@ -55,6 +57,9 @@ bool av_peer_queue(struct av_peer *peer, const struct av_piece *piece,
 void av_peer_leave_word(struct av_peer *peer, const struct av_piece *piece);
 /* One turn: queues what QPs have, and flushes. Returns the bytes queued. */
 size_t av_peer_transmit(struct av_peer *peer);
+
+/* All that was queued or on its way is lost. */
+void av_peer_start_afresh(struct av_peer *peer, enum av_break cause);
 
 /* Hurries out all that the peer is owed. Returns true once it has that, or is silent. */
 bool av_peer_settle(struct av_peer *peer);

@@ -61,7 +61,7 @@ static bool has_settled(void *peer)
 int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     /* A QP that came through a fork has no sockets, and stays in the error state. */
-    if (!qp->endpoint->transport)
+    if (!av_endpoint_is_open(qp->endpoint))
         return -EIO;
     int error = 0;
     if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR) {

@@ -85,6 +85,18 @@ static int check(const struct av_qp *qp, const struct ibv_qp_attr *attr, unsigne
     return 0;
 }
 
+static int check_family(const struct av_address *own, const struct av_address *address,
+                        struct av_reason *why)
+{
+    if (av_address_equal(address, &(struct av_address){{0}}))
+        return av_fail(why, EHOSTUNREACH, "the GID is blank, and no LID is given");
+    if (av_address_family(address) != av_address_family(own))
+        return av_fail(why, EHOSTUNREACH,
+                       "its address is %s and ours is %s; give both ends the same --ip-version",
+                       av_address_format(address).text, av_address_format(own).text);
+    return 0;
+}
+
 static int locate(const struct av_node *node, const struct ibv_ah_attr *path, uint32_t qp_number,
                   struct av_location *location, struct av_reason *why)
 {
@@ -92,16 +104,19 @@ static int locate(const struct av_node *node, const struct ibv_ah_attr *path, ui
     if (!av_slot_of_qp(qp_number, &slot))
         return av_fail(why, EHOSTUNREACH, "no anyverbs device has a QP numbered %#x", qp_number);
     location->port = (uint16_t)(node->settings.port_base + slot);
+    const struct av_address *own = &node->host.address;
+    struct av_address *address = &location->address;
     if (path->is_global) {
-        memcpy(location->address.bytes, path->grh.dgid.raw, sizeof location->address.bytes);
-        if (av_address_is_ipv4(&location->address))
-            return 0;
-        if (path->dlid == 0)
-            return av_fail(why, EHOSTUNREACH,
-                           "the GID %s holds no IPv4 address, and no LID is given",
-                           av_address_format(&location->address).text);
+        memcpy(address->bytes, path->grh.dgid.raw, sizeof address->bytes);
+        /* Programs that swap only LIDs leave the GID blank, or fill in some adapter's. */
+        const bool is_blank = av_address_equal(address, &(struct av_address){{0}});
+        const bool is_foreign =
+            is_blank || (av_address_is_ipv4(own) && av_address_is_link_local(address));
+        if (!is_foreign || path->dlid == 0)
+            return check_family(own, address, why);
     }
-    return av_host_resolve_lid(&node->host, path->dlid, &location->address, why);
+    const int error = av_host_resolve_lid(&node->host, path->dlid, address, why);
+    return error ? error : check_family(own, address, why);
 }
 
 /* As on hardware, an address that leads nowhere is accepted, and the first request fails. */

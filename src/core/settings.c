@@ -81,6 +81,15 @@ static int parse_hosts_file(const char *value, struct av_settings *settings, str
     return copy_text(value, settings->hosts_file, sizeof settings->hosts_file, why);
 }
 
+/* Returns the word's place, or -1. */
+static int find_word(const char *value, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(value, words[i]) == 0)
+            return (int)i;
+    return -1;
+}
+
 static int parse_progress(const char *value, struct av_settings *settings, struct av_reason *why)
 {
     static const char *const modes[] = {
@@ -88,13 +97,45 @@ static int parse_progress(const char *value, struct av_settings *settings, struc
         [AV_PROGRESS_PER_QP] = "per-qp",
         [AV_PROGRESS_SHARED] = "shared",
     };
-    for (size_t mode = 0; mode < COUNT(modes); mode++) {
-        if (strcmp(value, modes[mode]) == 0) {
-            settings->progress = (enum av_progress_mode)mode;
-            return 0;
-        }
-    }
-    return av_fail(why, EINVAL, "use auto, per-qp or shared");
+    const int mode = find_word(value, modes, COUNT(modes));
+    if (mode < 0)
+        return av_fail(why, EINVAL, "use auto, per-qp or shared");
+    settings->progress = (enum av_progress_mode)mode;
+    return 0;
+}
+
+static int parse_fragment_order(const char *value, struct av_settings *settings,
+                                struct av_reason *why)
+{
+    static const char *const orders[] = {
+        [AV_ORDER_AUTO] = "auto",
+        [AV_ORDER_REVERSE] = "reverse",
+        [AV_ORDER_FORWARD] = "forward",
+    };
+    const int order = find_word(value, orders, COUNT(orders));
+    if (order < 0)
+        return av_fail(why, EINVAL, "use auto, reverse or forward");
+    settings->fragment_order = (enum av_fragment_order)order;
+    return 0;
+}
+
+static int parse_ip_version(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    static const char *const versions[] = {"auto", "4", "6"};
+    static const int families[] = {AF_UNSPEC, AF_INET, AF_INET6};
+    const int version = find_word(value, versions, COUNT(versions));
+    if (version < 0)
+        return av_fail(why, EINVAL, "use auto, 4 or 6");
+    settings->family = families[version];
+    return 0;
+}
+
+static int parse_single_copy(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    settings->avoids_single_copy = strcmp(value, "off") == 0;
+    if (!settings->avoids_single_copy && strcmp(value, "auto") != 0)
+        return av_fail(why, EINVAL, "use auto or off");
+    return 0;
 }
 
 static int parse_fragment_size(const char *value, struct av_settings *settings,
@@ -144,6 +185,9 @@ static const struct option {
     {{"interface", "ANYVERBS_INTERFACE", "IF", NULL,
       "the network interface (default: that of the default route)", 0},
      parse_interface},
+    {{"ip-version", "ANYVERBS_IP_VERSION", "auto|4|6", "auto",
+      "which of the interface's addresses to use", 0},
+     parse_ip_version},
     {{"device-name", "ANYVERBS_DEVICE_NAME", "NAME", "anyverbs0", "the name that programs see", 0},
      parse_device_name},
     {{"hosts-file", "ANYVERBS_HOSTS_FILE", "FILE", NULL,
@@ -155,6 +199,12 @@ static const struct option {
     {{"fragment-size", "ANYVERBS_FRAGMENT_SIZE", "BYTES", "auto",
       "the pieces of a long message, such as 5000 or 64K", 0},
      parse_fragment_size},
+    {{"fragment-order", "ANYVERBS_FRAGMENT_ORDER", "auto|reverse|forward", "auto",
+      "whether a long message travels last piece first", 0},
+     parse_fragment_order},
+    {{"single-copy", "ANYVERBS_SINGLE_COPY", "auto|off", "auto",
+      "whether shm may copy straight between processes", 0},
+     parse_single_copy},
     {{"patience", "ANYVERBS_PATIENCE", "TIME", "5s",
       "the least wait for a silent peer, such as 500ms or 2min", 0},
      parse_patience},

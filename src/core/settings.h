@@ -7,6 +7,7 @@
 #include <anyverbs/anyverbs.h>
 #include <limits.h>
 #include <net/if.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum av_progress_mode {
@@ -15,15 +16,24 @@ enum av_progress_mode {
     AV_PROGRESS_SHARED,
 };
 
+enum av_fragment_order {
+    AV_ORDER_AUTO,
+    AV_ORDER_REVERSE,
+    AV_ORDER_FORWARD,
+};
+
 struct av_settings {
-    char backend[16];               /* "auto" or a name; the front looks it up */
-    char interface[IF_NAMESIZE];    /* empty: choose one */
-    char device_name[64];           /* "anyverbs0" */
-    char hosts_file[PATH_MAX];      /* empty: none */
-    enum av_progress_mode progress; /* auto */
-    uint32_t fragment_bytes;        /* 0: the backend's best */
-    uint32_t patience_ms;           /* the least wait for a silent peer; 5000 */
-    uint16_t port_base;             /* 21000 */
+    char backend[16];                      /* "auto" or a name; the front looks it up */
+    char interface[IF_NAMESIZE];           /* empty: choose one */
+    char device_name[64];                  /* "anyverbs0" */
+    char hosts_file[PATH_MAX];             /* empty: none */
+    enum av_progress_mode progress;        /* auto */
+    uint32_t fragment_bytes;               /* 0: the backend's best */
+    enum av_fragment_order fragment_order; /* auto */
+    int family;                            /* of the address; AF_UNSPEC: either */
+    bool avoids_single_copy;
+    uint32_t patience_ms; /* the least wait for a silent peer; 5000 */
+    uint16_t port_base;   /* 21000 */
 };
 
 /* Returns 0, or -EINVAL with the variable, its value and the valid ones in `why`. Warns, once in

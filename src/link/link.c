@@ -57,7 +57,7 @@ static void break_now(struct av_link *link, enum av_break cause)
 {
     end_session(link);
     offer_new_token(link);
-    av_peer_broke(link->path.peer, cause);
+    av_path_broke(&link->path, cause);
 }
 
 void av_link_arm(struct av_link *link, av_time due)
@@ -77,7 +77,8 @@ void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes)
     if (frame_bytes < AV_SMALLEST_FRAME_BYTES || frame_bytes >= link->own_frame_bytes)
         return;
     link->own_frame_bytes = frame_bytes;
-    av_link_break_soon(link, AV_BREAK_TRANSIENT);
+    if (link->is_established)
+        av_link_break_soon(link, AV_BREAK_TRANSIENT);
 }
 
 static bool is_current(const struct av_link *link, struct av_frame sent)
@@ -162,8 +163,8 @@ static void take_hello(struct av_link *link, const struct av_frame *hello, const
         offer_new_token(link);
         agree_on_frames(link, AV_MIN(frame_bytes, link->own_frame_bytes));
         if (had_session)
-            av_peer_broke(link->path.peer, AV_BREAK_TRANSIENT);
-        av_peer_has_room(link->path.peer);
+            av_path_broke(&link->path, AV_BREAK_TRANSIENT);
+        av_path_opened(&link->path);
     }
     if (!(hello->flags & AV_FRAME_ANSWER))
         return;
@@ -223,13 +224,14 @@ static void expire(struct av_timer *timer, av_time now)
     av_link_arm(link, asking_time(link));
 }
 
-void av_link_open(struct av_link *link, struct av_link_hub *hub, struct av_peer *peer,
-                  const struct av_location *location)
+void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av_path *base)
 {
-    link->path.peer = peer;
-    link->path.location = *location;
+    link->path = *base;
     link->hub = hub;
     link->own_frame_bytes = hub->frame_bytes;
+    const struct av_host *host = hub->config->host;
+    link->may_invite_trains =
+        !host->may_join_frames || av_address_equal(&base->location.address, &host->address);
     av_timer_init(&link->timer, expire);
     agree_on_frames(link, hub->frame_bytes);
     offer_new_token(link);
@@ -242,24 +244,28 @@ void av_link_close(struct av_link *link)
     av_timer_cancel(link->hub->config->timers, &link->timer);
 }
 
+void av_link_connect(struct av_path *path, av_time now)
+{
+    struct av_link *link = av_link_of(path);
+    if (link->wants_session)
+        return;
+    link->wants_session = true;
+    introduce(link, now);
+    av_link_arm(link, asking_time(link));
+}
+
 void av_link_flush(struct av_path *path, av_time now)
 {
     struct av_link *link = av_link_of(path);
-    if (link->is_established) {
-        av_link_sender_flush(link, now);
-        av_link_receiver_flush(link, now);
-    } else if (link->sender.was_full && !link->wants_session) {
-        link->wants_session = true;
-        introduce(link, now);
-    }
+    av_link_sender_flush(link, now);
+    av_link_receiver_flush(link, now);
     av_link_arm(link, asking_time(link));
 }
 
 bool av_link_settle(struct av_path *path, av_time now)
 {
     struct av_link *link = av_link_of(path);
-    if (!link->is_established)
-        return !link->wants_session;
+
     link->receiver.owes_status |= link->receiver.unreported > 0;
     av_link_flush(path, now);
     return link->sender.oldest == link->sender.end;
@@ -292,6 +298,15 @@ static void take_frame(struct av_link *link, const struct av_frame *frame, const
         link->receiver.probe = frame->sequence;
         av_link_receiver_owe_status(link);
     }
+}
+
+struct av_link *av_link_from(struct av_transport *transport, const struct av_location *from,
+                             const uint8_t *datagram, size_t length)
+{
+    struct av_path *path = av_transport_find(transport, from);
+    if (!path && av_frame_is_plausible(datagram, length))
+        path = av_transport_admit(transport, from);
+    return path ? av_link_of(path) : NULL;
 }
 
 void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length, av_time now)

@@ -59,8 +59,7 @@ struct av_link {
     uint32_t own_frame_bytes;
     uint32_t body_bytes; /* of a full frame, as agreed */
     uint32_t batch_frames;
-    /* Set by the carrier where no network card joins frames: a batch that comes whole then
-     * travelled whole. */
+    /* Where no network card joins frames, a batch that comes whole has travelled whole. */
     bool may_invite_trains;
 
     struct av_timer timer;
@@ -85,16 +84,20 @@ int av_link_hub_open(struct av_link_hub *hub, const struct av_carrier *carrier,
 void av_link_hub_close(struct av_link_hub *hub);
 
 /* The link must be zeroed. */
-void av_link_open(struct av_link *link, struct av_link_hub *hub, struct av_peer *peer,
-                  const struct av_location *location);
+void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av_path *base);
 void av_link_close(struct av_link *link);
 
-/* These four fill the backend's table. */
+/* These five fill the backend's table. */
+void av_link_connect(struct av_path *path, av_time now);
 bool av_link_queue(struct av_path *path, const uint8_t *header, uint32_t header_length,
                    const struct av_payload *payload);
 void av_link_flush(struct av_path *path, av_time now);
 void av_link_revoke(struct av_path *path, const void *owner);
 bool av_link_settle(struct av_path *path, av_time now);
+
+/* The link to whoever sent a datagram; made if that looks like a frame. May be NULL. */
+struct av_link *av_link_from(struct av_transport *transport, const struct av_location *from,
+                             const uint8_t *datagram, size_t length);
 
 /* One frame, or a batch that arrived whole. */
 void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length, av_time now);

@@ -106,7 +106,7 @@ bool av_link_queue(struct av_path *path, const uint8_t *header, uint32_t header_
         return true;
     }
     const bool is_copied = payload->length <= LARGEST_COPIED_PAYLOAD;
-    if (!link->is_established || !has_room(link, header_length + payload->length, is_copied)) {
+    if (!has_room(link, header_length + payload->length, is_copied)) {
         link->sender.was_full = true;
         return false;
     }

@@ -4,9 +4,11 @@
 
 #include <errno.h>
 
-/* In the order in which `auto` tries them. */
-static const struct av_backend *const backends[] = {&av_backend_tcp, &av_backend_raw};
-static const char *const reserved_names[] = {"udp", "shm", "roce", "rdma"};
+static const struct av_backend *const backends[] = {&av_backend_udp, &av_backend_tcp,
+                                                    &av_backend_raw};
+/* Fastest first. raw bypasses the host's firewall, and so is used only when named. */
+static const struct av_backends automatic = {{&av_backend_udp, &av_backend_tcp}, 2};
+static const char *const reserved_names[] = {"shm", "roce", "rdma"};
 
 enum {
     BACKEND_COUNT = sizeof backends / sizeof backends[0],
@@ -18,21 +20,30 @@ const struct av_backend *av_backend_at(size_t index)
     return index < BACKEND_COUNT ? backends[index] : NULL;
 }
 
-static int choose_automatically(const struct av_host *host, const struct av_backend **backend,
+const struct av_backend *av_backend_named(const char *name)
+{
+    for (size_t i = 0; i < BACKEND_COUNT; i++)
+        if (strcmp(name, backends[i]->name) == 0)
+            return backends[i];
+    return NULL;
+}
+
+static int choose_automatically(const struct av_host *host, struct av_backends *chosen,
                                 struct av_reason *why)
 {
     struct av_reason causes = {"no backend works here"};
-    for (size_t i = 0; i < BACKEND_COUNT; i++) {
-        if (!backends[i]->automatic)
-            continue;
+    struct av_backends working = {0};
+    for (size_t i = 0; i < automatic.count; i++) {
         struct av_reason cause;
-        if (backends[i]->probe(host, &cause) == 0) {
-            *backend = backends[i];
-            return 0;
-        }
-        av_reason_append(&causes, "; %s: %s", backends[i]->name, cause.text);
+        if (automatic.at[i]->probe(host, &cause) == 0)
+            working.at[working.count++] = automatic.at[i];
+        else
+            av_reason_append(&causes, "; %s: %s", automatic.at[i]->name, cause.text);
     }
-    return av_fail(why, ENODEV, "%s", causes.text);
+    if (working.count == 0)
+        return av_fail(why, ENODEV, "%s", causes.text);
+    *chosen = working;
+    return 0;
 }
 
 static int no_such_backend(const char *name, struct av_reason *why)
@@ -48,18 +59,16 @@ static int no_such_backend(const char *name, struct av_reason *why)
     return status;
 }
 
-int av_choose_backend(const char *name, const struct av_host *host,
-                      const struct av_backend **backend, struct av_reason *why)
+int av_choose_backends(const char *name, const struct av_host *host, struct av_backends *chosen,
+                       struct av_reason *why)
 {
     if (strcmp(name, "auto") == 0)
-        return choose_automatically(host, backend, why);
-    for (size_t i = 0; i < BACKEND_COUNT; i++) {
-        if (strcmp(name, backends[i]->name) != 0)
-            continue;
-        const int status = backends[i]->probe(host, why);
-        if (status == 0)
-            *backend = backends[i];
-        return status;
-    }
-    return no_such_backend(name, why);
+        return choose_automatically(host, chosen, why);
+    const struct av_backend *backend = av_backend_named(name);
+    if (!backend)
+        return no_such_backend(name, why);
+    const int status = backend->probe(host, why);
+    if (status == 0)
+        *chosen = (struct av_backends){{backend}, 1};
+    return status;
 }

@@ -4,12 +4,16 @@
 
 #include "core/node.h"
 
+extern const struct av_backend av_backend_udp;
 extern const struct av_backend av_backend_tcp;
 extern const struct av_backend av_backend_raw;
 
 /* NULL past the last backend. */
 const struct av_backend *av_backend_at(size_t index);
 
-av_backend_chooser av_choose_backend;
+/* NULL if there is none. */
+const struct av_backend *av_backend_named(const char *name);
+
+av_backend_chooser av_choose_backends;
 
 #endif

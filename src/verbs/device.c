@@ -69,7 +69,7 @@ static const struct av_node *acquire_node(void)
 {
     const struct av_node *node;
     struct av_reason why;
-    const int status = av_node_acquire(av_choose_backend, &node, &why);
+    const int status = av_node_acquire(av_choose_backends, &node, &why);
     if (status < 0) {
         av_warn("%s", why.text);
         errno = -status;

@@ -69,20 +69,43 @@ const char *anyverbs_backend_summary(size_t index)
     return backend ? backend->summary : NULL;
 }
 
+uint32_t anyverbs_backend_traits(const char *name)
+{
+    const struct av_backend *backend = av_backend_named(name);
+    return backend ? backend->traits : 0;
+}
+
+static int choose(const char *name, struct av_backends *chosen, struct av_reason *reason)
+{
+    struct av_settings settings;
+    struct av_host host;
+    int status = open_host(&settings, &host, reason);
+    if (status < 0)
+        return status;
+    status = av_choose_backends(name ? name : settings.backend, &host, chosen, reason);
+    av_host_close(&host);
+    return status;
+}
+
+const char *anyverbs_selected_backend(size_t index)
+{
+    struct av_reason reason;
+    struct av_backends backends;
+    return choose(NULL, &backends, &reason) == 0 && index < backends.count
+               ? backends.at[index]->name
+               : NULL;
+}
+
 int anyverbs_probe_backend(const char *name, const char **chosen, char *why, size_t why_size)
 {
     struct av_reason reason;
-    struct av_settings settings;
-    struct av_host host;
-    int status = open_host(&settings, &host, &reason);
-    if (status < 0)
-        return hand_over(status, &reason, why, why_size);
-
-    const struct av_backend *backend = NULL;
-    status = av_choose_backend(name ? name : settings.backend, &host, &backend, &reason);
-    av_host_close(&host);
-    if (status == 0 && chosen)
-        *chosen = backend->name;
+    struct av_backends backends;
+    const int status = choose(name, &backends, &reason);
+    if (status == 0 && chosen) {
+        const bool skips_first =
+            backends.count > 1 && (backends.at[0]->traits & ANYVERBS_BACKEND_IS_LOCAL);
+        *chosen = backends.at[skips_first]->name;
+    }
     return hand_over(status, &reason, why, why_size);
 }
 

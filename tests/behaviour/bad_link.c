@@ -72,9 +72,9 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(mixed_traffic_arrives_over_a_good_link, TEST_GOOD_LINKS),
     TEST_SCENARIO(mixed_traffic_survives_every_fault_at_once, TEST_BAD_LINK | TEST_EVERY_PROGRESS),
     /* Over tcp, these would only test the kernel, and slowly. */
-    TEST_SCENARIO(mixed_traffic_survives_heavy_loss, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(mixed_traffic_survives_heavy_corruption, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(mixed_traffic_survives_heavy_reordering, TEST_RELAY | TEST_RAW_ONLY),
+    TEST_SCENARIO(mixed_traffic_survives_heavy_loss, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(mixed_traffic_survives_heavy_corruption, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(mixed_traffic_survives_heavy_reordering, TEST_RELAY | TEST_ON_FRAMES),
     TEST_SCENARIO(lone_lost_frame_is_sent_again_long_before_the_timeout, TEST_RELAY),
 };
 

@@ -157,7 +157,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(poll_returns_at_most_what_is_asked, TEST_ALONE),
     TEST_SCENARIO(bad_sizes_and_vectors_are_refused, TEST_ALONE),
     TEST_SCENARIO(largest_cq_holds_four_million_completions,
-                  TEST_ALONE | TEST_SHARED | TEST_TCP_ONLY | TEST_LONG),
+                  TEST_ALONE | TEST_SHARED | TEST_ON_TCP | TEST_LONG),
     TEST_SCENARIO(one_cq_serves_several_qps, TEST_TWO_HOSTS | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(full_cq_is_no_error, TEST_ALONE),
     TEST_SCENARIO(overflow_is_reported_and_fails_the_qp, TEST_GOOD_LINKS),

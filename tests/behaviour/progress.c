@@ -150,7 +150,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(per_qp_gives_each_qp_two_daemons, TEST_TWO_HOSTS | TEST_PER_QP),
     TEST_SCENARIO(shared_daemons_do_not_grow_with_the_qps, TEST_TWO_HOSTS | TEST_SHARED),
     TEST_SCENARIO(auto_shares_daemons_once_the_cores_are_taken, TEST_TWO_HOSTS | TEST_AUTO),
-    TEST_SCENARIO(shared_qps_use_one_connection, TEST_TWO_PROCESSES | TEST_SHARED | TEST_TCP_ONLY),
+    TEST_SCENARIO(shared_qps_use_one_connection, TEST_TWO_PROCESSES | TEST_SHARED | TEST_ON_TCP),
     TEST_SCENARIO(idle_daemons_never_run, TEST_TWO_HOSTS | TEST_PER_QP | TEST_SHARED),
     TEST_SCENARIO(daemons_take_none_of_the_programs_signals, TEST_ALONE),
 };

@@ -13,7 +13,7 @@ install_and_move() {
 # Runs programs built from consumer/, with the command that comes first.
 check_consumers() {
     expect 0 "$@" ./describe
-    equals "$out" "$("$anyverbs" --version) anyverbs0 127.0.0.1 tcp"
+    equals "$out" "$("$anyverbs" --version) anyverbs0 127.0.0.1 udp"
     expect 0 "$@" ./open_hca
     equals "$out" "LID 1"
     expect 0 "$@" ./move_data

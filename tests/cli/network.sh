@@ -12,7 +12,7 @@ test_info_shows_the_device() {
     ip link set eth0 mtu 9000
     expect 0 "$anyverbs" info --interface eth0 --device-name mlx5_0 --port-base 30000
     contains "$out" "device     mlx5_0" "eth0 (MTU 9000)" 10.77.1.2/16 "258 (0x0102)" \
-        0000:0000:0000:0000:0000:ffff:0a4d:0102 "ports      30000-" "backend    tcp" \
+        0000:0000:0000:0000:0000:ffff:0a4d:0102 "ports      30000-" "backend    auto: shm on" \
         "tcp        works" "raw        works"
 }
 
@@ -50,7 +50,8 @@ test_unusable_interface() {
     ip link set off down
     refuses 125 "there is no network interface 'eht0'" run --interface eht0 true
     equals "${err#*; }" "--interface can be lo (127.0.0.1), eth0 (10.77.0.2)"
-    refuses 125 "bare has no IPv4 address; --interface can be lo" env --interface bare
+    refuses 125 "bare has no IP address" env --interface bare
+    refuses 125 "bare has no IPv4 address; --interface can be lo" env --interface bare --ip-version 4
     refuses 125 "off is down; --interface can be lo" info --interface off
 }
 

@@ -7,9 +7,10 @@
 
 static void assert_listed(const struct av_hosts_table *table, uint16_t lid, __be32 ipv4)
 {
+    const struct av_address address = av_address_from_ipv4(ipv4);
     const struct av_hosts_entry *entry = av_hosts_find_lid(table, lid);
-    assert_true(entry && entry->lid == lid && entry->ipv4 == ipv4);
-    assert_ptr_equal(av_hosts_find_ipv4(table, ipv4), entry);
+    assert_true(entry && entry->lid == lid && av_address_equal(&entry->address, &address));
+    assert_ptr_equal(av_hosts_find_address(table, &address), entry);
 }
 
 static void every_spelling_reads_alike(void **state)
@@ -33,7 +34,8 @@ static void every_spelling_reads_alike(void **state)
         assert_listed(table, 1, inet_addr("192.0.2.1"));
         assert_listed(table, 26, inet_addr("192.0.2.2"));
         assert_null(av_hosts_find_lid(table, 3));
-        assert_null(av_hosts_find_ipv4(table, inet_addr("192.0.2.3")));
+        const struct av_address unlisted = av_address_from_ipv4(inet_addr("192.0.2.3"));
+        assert_null(av_hosts_find_address(table, &unlisted));
         av_hosts_table_free(table);
     }
 }
@@ -51,9 +53,12 @@ static void error_names_the_file_and_the_line(void **state)
         {"192.0.2.1 1", ":1: '192.0.2.1' is not a LID"},
         {"1,192.0.2.1", ":1: '1,192.0.2.1' is not a LID"},
         {"#\n1\n192.0.2.1", ":2: the LID needs an address"},
-        {"1 node1", ":1: 'node1' is not an IPv4 address"},
-        {"1 2001:db8::1", ":1: '2001:db8::1' is not an IPv4 address"},
-        {"1 192.0.2.010", ":1: '192.0.2.010' is not an IPv4 address"},
+        {"1 node1", ":1: 'node1' is not an IP address"},
+        {"1 2001:db8::1::2", ":1: '2001:db8::1::2' is not an IP address"},
+        {"1 ff02::1", ":1: ff02::1 is not the address of one host"},
+        {"1 ::", ":1: :: is not the address of one host"},
+        {"1 2001:db8::1\n2 2001:DB8:0::01", ":2: 2001:DB8:0::01 is already on line 1"},
+        {"1 192.0.2.010", ":1: '192.0.2.010' is not an IP address"},
         {"1 0.0.0.0", ":1: 0.0.0.0 is not the address of one host"},
         {"1 224.0.0.1", ":1: 224.0.0.1 is not the address of one host"},
         {"1 192.0.2.1 node1", ":1: unexpected 'node1'"},

@@ -59,8 +59,8 @@ test_bad_value_names_its_source() {
 }
 
 test_wrong_backend() {
-    refuses 125 "unknown backend 'tpc'; use auto, tcp or raw" run --backend tpc true
-    for backend in udp shm roce rdma; do
+    refuses 125 "unknown backend 'tpc'; use auto, shm, udp, tcp or raw" run --backend tpc true
+    for backend in roce rdma; do
         refuses 125 "the $backend backend is not in this release" env --backend $backend
     done
 }

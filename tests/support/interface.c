@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <linux/ethtool.h>
+#include <linux/ipv6.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <linux/veth.h>
@@ -102,9 +103,30 @@ static void set_ipv4(const char *name, unsigned long command, const char *ipv4)
     control(name, command, request);
 }
 
-void test_interface_set_address(const char *name, const char *ipv4)
+/* With no search for a duplicate, which would take a second. */
+static void set_ipv6(const char *name, const char *ipv6)
 {
-    set_ipv4(name, SIOCSIFADDR, ipv4);
+    char path[96];
+    (void)snprintf(path, sizeof path, "/proc/sys/net/ipv6/conf/%s/accept_dad", name);
+    FILE *setting = fopen(path, "we");
+    if (setting) {
+        (void)fputs("0", setting);
+        (void)fclose(setting);
+    }
+    struct in6_ifreq request = {.ifr6_prefixlen = 64, .ifr6_ifindex = (int)if_nametoindex(name)};
+    CHECK_EQ(inet_pton(AF_INET6, ipv6, &request.ifr6_addr), 1);
+    int fd = CHECK_SYS(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    CHECK_SYS(ioctl(fd, SIOCSIFADDR, &request));
+    close(fd);
+}
+
+void test_interface_set_address(const char *name, const char *address)
+{
+    if (strchr(address, ':')) {
+        set_ipv6(name, address);
+        return;
+    }
+    set_ipv4(name, SIOCSIFADDR, address);
     set_ipv4(name, SIOCSIFNETMASK, "255.255.255.0");
 }
 

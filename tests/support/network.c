@@ -102,13 +102,17 @@ static void start_relay(struct test_network *network)
     close(middle);
 }
 
-void test_network_open(struct test_network *network, enum test_wiring wiring)
+void test_network_open(struct test_network *network, enum test_wiring wiring, bool is_ipv6)
 {
     if (wiring == TEST_WIRING_LOOPBACK) {
         *network = (struct test_network){"lo", {"127.0.0.1", "127.0.0.1"}, {-1, -1}, NULL};
         return;
     }
     *network = (struct test_network){.interface = "eth0", .address = {"10.77.0.2", "10.77.0.3"}};
+    if (is_ipv6) {
+        network->address[0] = "fd77::2";
+        network->address[1] = "fd77::3";
+    }
     int home = current_namespace();
     for (int host = 0; host < TEST_HOSTS; host++)
         network->namespace_fd[host] = enter_new_namespace();

@@ -3,7 +3,7 @@
  *     const char *why = test_network_isolate();        first thing in main
  *     if (why) test_skip(why);
  *     struct test_network network;
- *     test_network_open(&network, TEST_WIRING_VETH);
+ *     test_network_open(&network, TEST_WIRING_VETH, false);
  *     if (test_fork() == 0) { test_network_enter(&network, 1); ... }
  */
 #ifndef TEST_SUPPORT_NETWORK_H
@@ -24,7 +24,8 @@ enum test_wiring {
 
 struct test_network {
     const char *interface;           /* "eth0" or "lo", on both hosts */
-    const char *address[TEST_HOSTS]; /* 10.77.0.2 and 10.77.0.3, in a /24; or 127.0.0.1 */
+    const char *address[TEST_HOSTS]; /* 10.77.0.2 and 10.77.0.3, in a /24; fd77::2 and fd77::3; or
+                                        127.0.0.1 */
     int namespace_fd[TEST_HOSTS];    /* -1 on loopback */
     struct test_link *link;          /* NULL without a relay */
 };
@@ -35,7 +36,7 @@ struct test_network {
 const char *test_network_isolate(void);
 
 /* Call these while the process has one thread. */
-void test_network_open(struct test_network *network, enum test_wiring wiring);
+void test_network_open(struct test_network *network, enum test_wiring wiring, bool is_ipv6);
 void test_network_close(struct test_network *network);
 
 /* Moves the caller, and what it starts from now on, to host 0 or 1. Sets ANYVERBS_INTERFACE. */

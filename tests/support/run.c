@@ -126,7 +126,7 @@ static int host_of(const struct test_run *run, int index)
 enum test_verdict test_run_perform(const struct test_run *run)
 {
     struct test_network network;
-    test_network_open(&network, wiring_of(run));
+    test_network_open(&network, wiring_of(run), run->scenario->flags & TEST_IPV6);
     if (run->topology == TEST_BAD_LINK)
         test_link_make_bad(network.link);
 

@@ -32,10 +32,15 @@ static const struct choice modes[] = {
     {TEST_SHARED, "shared"},
 };
 
+static const struct choice backends[] = {
+    {TEST_ON_TCP, "tcp"}, {TEST_ON_RAW, "raw"},   {TEST_ON_UDP, "udp"},
+    {TEST_ON_SHM, "shm"}, {TEST_ON_AUTO, "auto"},
+};
+
 static struct {
     const char *pattern;
     const char *no_namespaces; /* why; NULL if there are */
-    bool is_raw;
+    enum test_flags backend;
     size_t count;
     size_t skipped;
     struct test_run runs[MAX_RUNS];
@@ -46,7 +51,8 @@ static void perform(void **state)
 {
     const struct test_run *run = *state;
     enum test_verdict verdict = TEST_SKIPPED;
-    if (plan.no_namespaces && (plan.is_raw || run->topology & (TEST_RELAY | TEST_BAD_LINK)))
+    if (plan.no_namespaces && (plan.backend == TEST_ON_RAW || (run->scenario->flags & TEST_IPV6) ||
+                               run->topology & (TEST_RELAY | TEST_BAD_LINK)))
         printf("skipped: %s\n", plan.no_namespaces);
     else
         verdict = test_run_perform(run);
@@ -87,12 +93,13 @@ static bool runs_in_mode(const struct test_scenario *scenario, size_t topology, 
 
 static void plan_scenario(const struct test_scenario *scenario)
 {
-    if (scenario->flags & (plan.is_raw ? TEST_TCP_ONLY : TEST_RAW_ONLY))
+    if ((scenario->flags & TEST_ON_ANY) && !(scenario->flags & plan.backend))
         return;
+    const unsigned one_host = TEST_ALONE | TEST_ONE_PROCESS | TEST_ONE_HOST;
+    const unsigned where = scenario->flags & (plan.backend == TEST_ON_SHM ? one_host : ~0U);
     for (size_t topology = 0; topology < TEST_COUNT(topologies); topology++)
         for (size_t mode = 0; mode < TEST_COUNT(modes); mode++)
-            if (scenario->flags & topologies[topology].flag &&
-                runs_in_mode(scenario, topology, mode))
+            if (where & topologies[topology].flag && runs_in_mode(scenario, topology, mode))
                 plan_run(scenario, topology, modes[mode].name);
 }
 
@@ -102,9 +109,11 @@ int test_run_scenarios(const struct test_scenario *scenarios, size_t count, int 
     plan.no_namespaces = test_network_isolate();
     if (plan.no_namespaces)
         printf("no test hosts, only loopback: %s\n", plan.no_namespaces);
-    const char *backend = getenv("ANYVERBS_BACKEND");
-    plan.is_raw = backend && strcmp(backend, "raw") == 0;
     CHECK_SYS(setenv("ANYVERBS_BACKEND", "tcp", 0));
+    const char *backend = getenv("ANYVERBS_BACKEND");
+    for (size_t i = 0; backend && i < TEST_COUNT(backends); i++)
+        if (strcmp(backend, backends[i].name) == 0)
+            plan.backend = backends[i].flag;
     plan.pattern = argc > 1 ? argv[1] : "*";
     for (size_t i = 0; i < count; i++)
         plan_scenario(&scenarios[i]);

@@ -34,12 +34,22 @@ enum test_flags {
     TEST_SHARED = 1 << 8,
     TEST_EVERY_PROGRESS = TEST_AUTO | TEST_PER_QP | TEST_SHARED,
 
-    TEST_TCP_ONLY = 1 << 9,
-    TEST_RAW_ONLY = 1 << 10,
+    /* Values of ANYVERBS_BACKEND. If none is named, any will do. shm runs on one host only. */
+    TEST_ON_TCP = 1 << 9,
+    TEST_ON_RAW = 1 << 10,
+    TEST_ON_UDP = 1 << 11,
+    TEST_ON_SHM = 1 << 12,
+    TEST_ON_AUTO = 1 << 13,
+    TEST_ON_FRAMES = TEST_ON_RAW | TEST_ON_UDP,
+    TEST_ON_NETWORK = TEST_ON_FRAMES | TEST_ON_TCP,
+    TEST_ON_ANY = TEST_ON_NETWORK | TEST_ON_SHM | TEST_ON_AUTO,
+
+    /* The hosts have IPv6 addresses, and no others. */
+    TEST_IPV6 = 1 << 14,
     /* The responder leaves early, by exit(0) or SIGKILL; the sides don't meet at the end. */
-    TEST_RESPONDER_LEAVES = 1 << 11,
+    TEST_RESPONDER_LEAVES = 1 << 15,
     /* Every deadline is ten times as long. */
-    TEST_LONG = 1 << 12,
+    TEST_LONG = 1 << 16,
 };
 
 /* Also the numbers of their hosts, and so of the link's directions. */
@@ -52,7 +62,7 @@ struct test_side {
     bool is_requester;
     bool is_responder;
     enum test_flags topology;
-    const char *address;    /* this host's IPv4 address */
+    const char *address;    /* this host's address */
     struct test_link *link; /* NULL without a relay */
     int channel;            /* a socket to the other side, outside the network under test */
 
@@ -73,7 +83,7 @@ struct test_scenario {
     }
 
 /* Returns the exit status: TEST_EXIT_SKIP if every test was skipped. Where namespaces are
- * forbidden, tcp runs on loopback, and what needs raw or the relay is skipped. */
+ * forbidden, tests run on loopback, and what needs raw or the relay is skipped. */
 int test_run_scenarios(const struct test_scenario *scenarios, size_t count, int argc, char **argv);
 
 #define TEST_MAIN(scenarios)                                                     \

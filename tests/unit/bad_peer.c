@@ -222,7 +222,7 @@ static void random_pieces_touch_only_what_their_keys_open(void **state)
         sim_run_for(25 * AV_MICROSECOND);
         for (unsigned i = 0; i < 8; i++) {
             if (!feed(1, draw_piece()))
-                av_peer_broke(pair[1].qp->peer, AV_BREAK_TRANSIENT);
+                av_peer_start_afresh(pair[1].qp->peer, AV_BREAK_TRANSIENT);
             sim_step(sim.now + AV_MICROSECOND);
         }
         stored += bytes_stored();

@@ -215,7 +215,7 @@ static void take(struct sim_host *host, const struct sim_datagram *datagram)
         !av_datagram_checksum_is_right(datagram->bytes, length))
         return;
     const uint8_t *payload = datagram->bytes + AV_DATAGRAM_HEADER_BYTES;
-    struct av_link *link = av_link_of(av_endpoint_admit(&host->endpoint, &from));
+    struct av_link *link = av_link_of(av_transport_admit(host->endpoint.transports[0], &from));
     if (length <= SIM_FRAME_BYTES) {
         av_link_input(link, payload, length, sim.now);
         return;
@@ -269,12 +269,11 @@ static void close_transport(struct av_transport *base)
     free(transport);
 }
 
-static struct av_path *open_path(struct av_transport *base, struct av_peer *peer,
-                                 const struct av_location *location)
+static struct av_path *open_path(const struct av_path *base)
 {
     struct path *path = calloc(1, sizeof *path);
     assert_non_null(path);
-    av_link_open(&path->link, &AV_CONTAINER(base, struct transport, base)->hub, peer, location);
+    av_link_open(&path->link, &AV_CONTAINER(base->transport, struct transport, base)->hub, base);
     path->link.may_invite_trains = !sim.wire.joins_frames;
     return &path->link.path;
 }
@@ -293,6 +292,7 @@ static const struct av_backend backend = {
     .receive = receive,
     .open_path = open_path,
     .close_path = close_path,
+    .connect = av_link_connect,
     .queue = av_link_queue,
     .flush = av_link_flush,
     .revoke = av_link_revoke,
@@ -308,7 +308,7 @@ void sim_open(uint64_t seed, const struct sim_wire *wire)
         host->node = (struct av_node){
             .settings = {.patience_ms = 5000, .port_base = 21000},
             .host.address = av_address_from_ipv4(htonl(0xc0000201 + i)),
-            .backend = &backend,
+            .backends = {{&backend}, 1},
         };
         assert_int_equal(av_context_open(&host->context, &host->node), 0);
         assert_int_equal(av_endpoint_open(&host->endpoint, &host->node, 0, &why), 0);
@@ -363,5 +363,6 @@ struct av_link *sim_link(unsigned host)
 {
     const struct av_list *peers = &sim.hosts[host].endpoint.peers;
     assert_false(av_list_is_empty(peers));
-    return av_link_of(AV_CONTAINER(peers->next, struct av_peer, in_endpoint)->path);
+    struct av_peer *peer = AV_CONTAINER(peers->next, struct av_peer, in_endpoint);
+    return av_link_of(av_choice_admit(peer, peer->endpoint->transports[0]));
 }

@@ -71,9 +71,10 @@ static void single_fragment_goes_forwards(struct test_side *side)
 }
 
 static const struct test_scenario scenarios[] = {
-    TEST_SCENARIO(short_last_fragment_goes_first, TEST_RELAY | TEST_RAW_ONLY | TEST_EVERY_PROGRESS),
-    TEST_SCENARIO(whole_fragments_go_last_to_first, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(single_fragment_goes_forwards, TEST_RELAY | TEST_RAW_ONLY),
+    TEST_SCENARIO(short_last_fragment_goes_first,
+                  TEST_RELAY | TEST_ON_FRAMES | TEST_EVERY_PROGRESS),
+    TEST_SCENARIO(whole_fragments_go_last_to_first, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(single_fragment_goes_forwards, TEST_RELAY | TEST_ON_FRAMES),
 };
 
 TEST_MAIN(scenarios)

@@ -83,8 +83,8 @@ static void small_requests_posted_together_share_frames(struct test_side *side)
 }
 
 static const struct test_scenario scenarios[] = {
-    TEST_SCENARIO(every_frame_is_a_routable_udp_datagram, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(small_requests_posted_together_share_frames, TEST_RELAY | TEST_RAW_ONLY),
+    TEST_SCENARIO(every_frame_is_a_routable_udp_datagram, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(small_requests_posted_together_share_frames, TEST_RELAY | TEST_ON_FRAMES),
 };
 
 TEST_MAIN(scenarios)

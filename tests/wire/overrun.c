@@ -65,9 +65,9 @@ static void stopped_receiver_is_not_overrun(struct test_side *side)
 }
 
 static const struct test_scenario scenarios[] = {
-    TEST_SCENARIO(slow_link_with_a_short_queue_is_not_overrun, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(queue_shorter_than_a_batch_is_not_overrun, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(stopped_receiver_is_not_overrun, TEST_RELAY | TEST_RAW_ONLY),
+    TEST_SCENARIO(slow_link_with_a_short_queue_is_not_overrun, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(queue_shorter_than_a_batch_is_not_overrun, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(stopped_receiver_is_not_overrun, TEST_RELAY | TEST_ON_FRAMES),
 };
 
 TEST_MAIN(scenarios)

@@ -79,10 +79,10 @@ static void lost_acknowledgements_cost_next_to_no_data(struct test_side *side)
 }
 
 static const struct test_scenario scenarios[] = {
-    TEST_SCENARIO(only_lost_frames_of_a_write_are_repeated, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(only_lost_frames_of_a_read_are_repeated, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(only_corrupted_frames_of_a_send_are_repeated, TEST_RELAY | TEST_RAW_ONLY),
-    TEST_SCENARIO(lost_acknowledgements_cost_next_to_no_data, TEST_RELAY | TEST_RAW_ONLY),
+    TEST_SCENARIO(only_lost_frames_of_a_write_are_repeated, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(only_lost_frames_of_a_read_are_repeated, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(only_corrupted_frames_of_a_send_are_repeated, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(lost_acknowledgements_cost_next_to_no_data, TEST_RELAY | TEST_ON_FRAMES),
 };
 
 TEST_MAIN(scenarios)

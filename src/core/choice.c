@@ -1,0 +1,180 @@
+/* Backends are tried in their order, and the first path that opens is used. The two ends may see
+ * different ones open first. They still agree, since a later choice that opens replaces an earlier
+ * one, and never the other way round. After a break the search starts from the top. */
+#include "core/choice.h"
+
+#include "core/limits.h"
+#include "core/peer.h"
+
+static bool is_open(const struct av_peer *peer)
+{
+    return peer->path != &peer->choice.stand_in;
+}
+
+static struct av_path *path_on(struct av_peer *peer, struct av_transport *transport)
+{
+    struct av_path **path = &peer->choice.paths[transport->rank];
+    if (!*path) {
+        struct av_path base = peer->choice.stand_in;
+        base.transport = transport;
+        *path = transport->backend->open_path(&base);
+    }
+    return *path;
+}
+
+static void end_search(struct av_peer *peer)
+{
+    av_timer_cancel(&peer->endpoint->timers, &peer->choice.timer);
+    peer->choice.tried = 0;
+    peer->choice.is_wanted = false;
+}
+
+static void try_next(struct av_peer *peer)
+{
+    struct av_endpoint *endpoint = peer->endpoint;
+    struct av_choice *choice = &peer->choice;
+    struct av_transport *transport = endpoint->transports[choice->tried++];
+    const struct av_backend *backend = transport->backend;
+    av_timer_cancel(&endpoint->timers, &choice->timer);
+    if (backend->head_start && choice->tried < endpoint->transport_count)
+        av_timer_arm(&endpoint->timers, &choice->timer, endpoint->now + backend->head_start);
+
+    struct av_path *path = path_on(peer, transport);
+    if (path) {
+        backend->connect(path, endpoint->now);
+    } else {
+        end_search(peer);
+        av_peer_start_afresh(peer, AV_BREAK_TRANSIENT);
+    }
+}
+
+static void end_head_start(struct av_timer *timer, av_time now)
+{
+    (void)now;
+    try_next(AV_CONTAINER(timer, struct av_peer, choice.timer));
+}
+
+static bool refuse_piece(struct av_path *path, const uint8_t *header, uint32_t header_length,
+                         const struct av_payload *payload)
+{
+    (void)header;
+    (void)header_length;
+    (void)payload;
+    path->peer->choice.is_wanted = true;
+    return false;
+}
+
+static void search_if_wanted(struct av_path *path, av_time now)
+{
+    (void)now;
+    if (path->peer->choice.is_wanted && path->peer->choice.tried == 0)
+        try_next(path->peer);
+}
+
+static void revoke_nothing(struct av_path *path, const void *owner)
+{
+    (void)path;
+    (void)owner;
+}
+
+static bool is_unwanted(struct av_path *path, av_time now)
+{
+    (void)now;
+    return !path->peer->choice.is_wanted;
+}
+
+static const struct av_backend undecided = {
+    .queue = refuse_piece,
+    .flush = search_if_wanted,
+    .revoke = revoke_nothing,
+    .settle = is_unwanted,
+};
+
+static void use_stand_in(struct av_peer *peer)
+{
+    peer->backend = &undecided;
+    peer->path = &peer->choice.stand_in;
+}
+
+static void leave_open_path(struct av_peer *peer, enum av_break cause)
+{
+    peer->path->transport->open_paths--;
+    use_stand_in(peer);
+    av_peer_start_afresh(peer, cause);
+}
+
+static void close_paths_but(struct av_peer *peer, const struct av_path *kept)
+{
+    for (unsigned rank = 0; rank < AV_MOST_TRANSPORTS; rank++) {
+        struct av_path *path = peer->choice.paths[rank];
+        if (path && path != kept) {
+            path->transport->backend->close_path(path);
+            peer->choice.paths[rank] = NULL;
+        }
+    }
+}
+
+void av_choice_open(struct av_peer *peer, const struct av_location *location)
+{
+    peer->choice.stand_in = (struct av_path){
+        .peer = peer,
+        .location = *location,
+        .best_fragment_bytes = AV_MAX_FRAGMENT_BYTES,
+        .largest_fragment_bytes = AV_MAX_FRAGMENT_BYTES,
+    };
+    av_timer_init(&peer->choice.timer, end_head_start);
+    use_stand_in(peer);
+}
+
+void av_choice_close(struct av_peer *peer)
+{
+    if (is_open(peer))
+        peer->path->transport->open_paths--;
+    end_search(peer);
+    close_paths_but(peer, NULL);
+}
+
+void av_choice_anticipate(struct av_peer *peer)
+{
+    if (!is_open(peer) && peer->choice.tried == 0 &&
+        peer->endpoint->transports[0]->backend->connects_early)
+        try_next(peer);
+}
+
+struct av_path *av_choice_admit(struct av_peer *peer, struct av_transport *transport)
+{
+    if (is_open(peer) && transport->rank < peer->path->transport->rank)
+        return NULL;
+    return path_on(peer, transport);
+}
+
+void av_path_opened(struct av_path *path)
+{
+    struct av_peer *peer = path->peer;
+    if (peer->path == path)
+        return;
+    if (is_open(peer))
+        leave_open_path(peer, AV_BREAK_TRANSIENT);
+    end_search(peer);
+    close_paths_but(peer, path);
+    peer->backend = path->transport->backend;
+    peer->path = path;
+    path->transport->open_paths++;
+    av_peer_has_room(peer);
+}
+
+void av_path_broke(struct av_path *path, enum av_break cause)
+{
+    struct av_peer *peer = path->peer;
+    struct av_choice *choice = &peer->choice;
+    if (peer->path == path) {
+        leave_open_path(peer, cause);
+    } else if (path->transport->rank + 1 != choice->tried) {
+        return; /* the search has gone past it */
+    } else if (choice->is_wanted && choice->tried < peer->endpoint->transport_count) {
+        try_next(peer);
+    } else {
+        end_search(peer);
+        av_peer_start_afresh(peer, cause);
+    }
+}

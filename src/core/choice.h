@@ -1,0 +1,23 @@
+/* Finding the backend that reaches a peer. */
+#ifndef AV_CORE_CHOICE_H
+#define AV_CORE_CHOICE_H
+
+#include "core/node.h"
+
+struct av_choice {
+    /* The peer's path while none is open. It takes nothing, and starts the search when asked to. */
+    struct av_path stand_in;
+    struct av_path *paths[AV_MOST_TRANSPORTS]; /* by rank; made when first needed */
+    struct av_timer timer;
+    uint8_t tried; /* how many this search has started */
+    bool is_wanted;
+};
+
+void av_choice_open(struct av_peer *peer, const struct av_location *location);
+void av_choice_close(struct av_peer *peer);
+/* A QP has named the peer. */
+void av_choice_anticipate(struct av_peer *peer);
+/* As av_transport_admit. */
+struct av_path *av_choice_admit(struct av_peer *peer, struct av_transport *transport);
+
+#endif
