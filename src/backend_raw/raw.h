@@ -42,7 +42,7 @@ struct av_raw_path {
 int av_raw_open_ring(struct av_raw *raw, uint32_t frame_bytes, uint32_t *capacity,
                      struct av_reason *why);
 void av_raw_close_ring(struct av_raw *raw);
-bool av_raw_receive(struct av_transport *transport, av_time now);
+bool av_raw_receive(struct av_transport *transport, unsigned events, av_time now);
 
 /* transmit.c: sending. -EADDRINUSE if the port is taken. */
 int av_raw_open_senders(struct av_raw *raw, struct av_reason *why);

@@ -8,7 +8,7 @@
 #include "core/system.h"
 
 #include <linux/if_packet.h>
-#include <poll.h>
+
 #include <sys/mman.h>
 
 enum {
@@ -151,14 +151,14 @@ static void give_back_slots(struct av_ring *ring)
                          __ATOMIC_RELEASE);
 }
 
-bool av_raw_receive(struct av_transport *transport, av_time now)
+bool av_raw_receive(struct av_transport *transport, unsigned events, av_time now)
 {
     struct av_raw *raw = AV_CONTAINER(transport, struct av_raw, transport);
     struct av_ring *ring = &raw->ring;
     unsigned slots = 0;
     give_back_slots(ring);
     /* Reading the socket's error clears it; we learn of trouble from our sends. */
-    if (transport->events & POLLERR)
+    if (events & AV_FD_ERROR)
         (void)getsockopt(transport->fd, SOL_SOCKET, SO_ERROR, &(int){0}, &(socklen_t){sizeof(int)});
     for (unsigned batches = 0; slots < SLOTS_PER_CALL && batches < BATCHES_PER_CALL; slots++) {
         const struct tpacket2_hdr *slot = slot_at(ring, ring->next);

@@ -32,7 +32,7 @@ static struct av_raw_path *path_of(struct av_link *link)
 int av_raw_open_senders(struct av_raw *raw, struct av_reason *why)
 {
     const struct av_transport_config *config = &raw->transport.config;
-    const int udp_fd = raw->udp_fd = av_udp_open(config, why);
+    const int udp_fd = raw->udp_fd = av_udp_open(config, false, why);
     if (udp_fd < 0)
         return udp_fd;
     /* The kernel's idea of the path's MTU doesn't bind the packet socket, so it mustn't bind this
@@ -118,7 +118,7 @@ static long send_one(struct av_link *link, struct av_batch *frame)
 {
     const struct av_raw_path *path = path_of(link);
     return path->has_neighbour ? send_by_packet(path, frame)
-                               : av_udp_send(path->raw->udp_fd, link, frame);
+                               : av_udp_send(path->raw->udp_fd, false, link, frame);
 }
 
 /* The first batch is the probe: Linux 6.1 refuses it from a packet socket, and from a UDP socket
@@ -132,7 +132,7 @@ static long send_many(struct av_raw_path *path, struct av_batch *batch)
         path->raw->packet_refuses_batches = true;
     }
     if (!path->udp_refuses_batches) {
-        const long sent = av_udp_send(path->raw->udp_fd, &path->link, batch);
+        const long sent = av_udp_send(path->raw->udp_fd, false, &path->link, batch);
         if (!av_udp_refused_to_cut(sent))
             return sent;
         path->udp_refuses_batches = true;

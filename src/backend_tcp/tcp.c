@@ -10,8 +10,7 @@
 enum {
     BEST_FRAGMENT_BYTES = 512 * 1024,
     EVENTS_PER_CALL = 32,
-    /* Reading a lone connection saves a system call; the listener is asked this seldom. */
-    READS_PER_EPOLL = 32,
+    READS_PER_EPOLL = 8,
 };
 
 static struct av_tcp *tcp_of(struct av_transport *transport)
@@ -94,12 +93,15 @@ static void handle(struct av_tcp *tcp, const struct epoll_event *event, av_time 
     }
 }
 
-static bool receive(struct av_transport *transport, av_time now)
+static bool receive(struct av_transport *transport, unsigned seen, av_time now)
 {
     struct av_tcp *tcp = tcp_of(transport);
     struct av_tcp_connection *only = lone_connection(tcp);
-    if (only && ++tcp->receives % READS_PER_EPOLL != 0)
-        return av_tcp_read(only, now);
+    /* Reading a lone connection saves a system call. If that finds nothing, the news is another's.
+     */
+    const bool has_read = only && av_tcp_read(only, now);
+    if (only && (!seen || (has_read && ++tcp->receives % READS_PER_EPOLL != 0)))
+        return has_read;
 
     struct epoll_event events[EVENTS_PER_CALL];
     const long count =
@@ -107,7 +109,7 @@ static bool receive(struct av_transport *transport, av_time now)
     const uint32_t closures = tcp->closures;
     for (long i = 0; i < count && tcp->closures == closures; i++)
         handle(tcp, &events[i], now);
-    return count > 0;
+    return has_read || count > 0;
 }
 
 static struct av_path *open_path(const struct av_path *base)

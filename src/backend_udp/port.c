@@ -53,11 +53,13 @@ static int set_ip_options(int fd, const struct av_host *host)
     return error ? error : av_set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
 }
 
-int av_udp_open(const struct av_transport_config *config, struct av_reason *why)
+int av_udp_open(const struct av_transport_config *config, bool shares_port, struct av_reason *why)
 {
     const struct av_host *host = config->host;
     int fd = socket(av_address_family(&host->address), SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    int error = fd < 0 ? -errno : av_host_bind(host, fd, config->port);
+    int error = fd < 0 ? -errno : av_set_option(fd, SOL_SOCKET, SO_REUSEADDR, shares_port);
+    if (!error)
+        error = av_host_bind(host, fd, config->port);
     if (!error)
         error = set_ip_options(fd, host);
     if (error) {
@@ -115,10 +117,11 @@ bool av_batch_gather(const struct av_batch *batch, uint8_t bytes[AV_LARGEST_GATH
 
 static long send_once(int fd, union av_socket_name *to, struct av_batch *batch)
 {
+    const socklen_t name_bytes = to ? sizeof *to : 0;
     uint8_t bytes[AV_LARGEST_GATHERED];
     if (!av_batch_is_cut(batch) && av_batch_gather(batch, bytes))
         return av_system_result(
-            syscall(SYS_sendto, fd, bytes, (size_t)batch->length, MSG_DONTWAIT, to, sizeof *to));
+            syscall(SYS_sendto, fd, bytes, (size_t)batch->length, MSG_DONTWAIT, to, name_bytes));
 
     const uint16_t segment_bytes = (uint16_t)batch->segment_bytes;
     union {
@@ -131,7 +134,7 @@ static long send_once(int fd, union av_socket_name *to, struct av_batch *batch)
     memcpy(&control.bytes[CMSG_LEN(0)], &segment_bytes, sizeof segment_bytes);
     const struct msghdr message = {
         .msg_name = to,
-        .msg_namelen = sizeof *to,
+        .msg_namelen = name_bytes,
         .msg_iov = &batch->parts[1],
         .msg_iovlen = batch->count - 1,
         .msg_control = &control,
@@ -140,19 +143,21 @@ static long send_once(int fd, union av_socket_name *to, struct av_batch *batch)
     return av_sendmsg(fd, &message);
 }
 
-long av_udp_send(int fd, const struct av_link *link, struct av_batch *batch)
+long av_udp_send(int fd, bool is_connected, const struct av_link *link, struct av_batch *batch)
 {
     const struct av_transport *transport = link->path.transport;
     const struct av_location *peer = &link->path.location;
-    union av_socket_name to =
-        av_host_socket_name(transport->config.host, &peer->address, peer->port);
-    const long sent = send_once(fd, &to, batch);
+    union av_socket_name name;
+    union av_socket_name *to = is_connected ? NULL : &name;
+    if (to)
+        name = av_host_socket_name(transport->config.host, &peer->address, peer->port);
+    const long sent = send_once(fd, to, batch);
     if (sent != -ECONNREFUSED && sent != -EHOSTUNREACH && sent != -ENETUNREACH && sent != -EACCES &&
         sent != -EMSGSIZE)
         return sent;
     /* That may be news of an earlier datagram, to any peer. */
     av_udp_read_errors(transport, fd);
-    return send_once(fd, &to, batch);
+    return send_once(fd, to, batch);
 }
 
 long av_send_one_by_one(struct av_link *link, struct av_batch *batch,

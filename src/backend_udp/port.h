@@ -17,7 +17,7 @@ uint32_t av_udp_frame_bytes(const struct av_host *host, uint32_t mtu);
 int av_udp_check_mtu(const struct av_host *host, const char *backend, struct av_reason *why);
 
 /* Returns a descriptor or a negative errno; -EADDRINUSE if the port is taken. */
-int av_udp_open(const struct av_transport_config *config, struct av_reason *why);
+int av_udp_open(const struct av_transport_config *config, bool shares_port, struct av_reason *why);
 
 /* As large as this user may have it. Returns the size granted. */
 uint32_t av_grow_buffer(int fd, int option, int forcing_option);
@@ -34,7 +34,7 @@ static inline bool av_batch_is_cut(const struct av_batch *batch)
 bool av_batch_gather(const struct av_batch *batch, uint8_t bytes[AV_LARGEST_GATHERED]);
 
 /* These return a negative errno on failure. */
-long av_udp_send(int fd, const struct av_link *link, struct av_batch *batch);
+long av_udp_send(int fd, bool is_connected, const struct av_link *link, struct av_batch *batch);
 /* For where the kernel won't cut a batch. What fails after the first frame counts as lost. */
 long av_send_one_by_one(struct av_link *link, struct av_batch *batch,
                         long (*send_one)(struct av_link *link, struct av_batch *frame));

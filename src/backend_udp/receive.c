@@ -3,10 +3,9 @@
 #include "backend_udp/udp.h"
 #include "core/system.h"
 
-#include <poll.h>
-
 enum {
     PEEKS_AFTER_BATCH = 3,
+
     FRAMES_WORTH_A_PEEK = 8,
     BYTES_PER_CALL = 256 * 1024,
     /* What a system call costs, as bytes copied. */
@@ -31,15 +30,21 @@ static int read_queued(struct av_unread_batch *batch, struct iovec *parts, unsig
     return (size_t)got == batch->length ? 0 : -EIO;
 }
 
-/* Returns the datagram's whole length, or a negative errno. */
-static long read_from(int fd, uint8_t *bytes, size_t room, int flags, struct av_location *from)
+/* Returns the datagram's whole length, or a negative errno. `*link` is NULL for stray traffic. */
+static long read_from(struct av_udp *udp, int fd, struct iovec room, int flags,
+                      struct av_link **link)
 {
-    union av_socket_name name;
+    const bool is_known = fd == udp->pair_fd && udp->paired && udp->pair_is_pure;
+    union av_socket_name name = {0};
     socklen_t size = sizeof name;
-    const long got = av_system_result(
-        syscall(SYS_recvfrom, fd, bytes, room, MSG_DONTWAIT | flags, &name, &size));
-    if (got >= 0)
-        *from = (struct av_location){av_address_of_name(&name.any), av_port_of_name(&name)};
+    const long got = av_system_result(syscall(SYS_recvfrom, fd, room.iov_base, room.iov_len,
+                                              MSG_DONTWAIT | flags, is_known ? NULL : &name,
+                                              is_known ? NULL : &size));
+    *link = is_known ? udp->paired : NULL;
+    if (got > 0 && !is_known) {
+        const struct av_location from = {av_address_of_name(&name.any), av_port_of_name(&name)};
+        *link = av_link_from(&udp->transport, &from, room.iov_base, (size_t)got);
+    }
     return got;
 }
 
@@ -49,50 +54,43 @@ static bool is_worth_a_peek(const struct av_udp *udp, long length)
            length > AV_BATCH_BYTES / 2;
 }
 
-static long take_by_buffer(struct av_udp *udp, av_time now)
+static long take_by_buffer(struct av_udp *udp, int fd, av_time now)
 {
-    struct av_location from;
-    const long got = read_from(udp->transport.fd, udp->buffer, sizeof udp->buffer, 0, &from);
-    struct av_link *link =
-        got > 0 ? av_link_from(&udp->transport, &from, udp->buffer, (size_t)got) : NULL;
-    if (link)
+    struct av_link *link;
+    const long got = read_from(udp, fd, (struct iovec){udp->buffer, sizeof udp->buffer}, 0, &link);
+    if (got > 0 && link)
         av_link_input(link, udp->buffer, (size_t)got, now);
     return got;
 }
 
-static long take_after_peek(struct av_udp *udp, av_time now)
+static long take_after_peek(struct av_udp *udp, int fd, av_time now)
 {
-    struct av_location from;
-    const uint32_t head_bytes = udp->hub.frame_bytes;
-    const long length =
-        read_from(udp->transport.fd, udp->head, head_bytes, MSG_PEEK | MSG_TRUNC, &from);
+    struct av_link *link;
+    const struct iovec head = {udp->head, udp->hub.frame_bytes};
+    const long length = read_from(udp, fd, head, MSG_PEEK | MSG_TRUNC, &link);
     if (length < 0)
         return length;
-    struct av_path *path =
-        is_worth_a_peek(udp, length) ? av_transport_find(&udp->transport, &from) : NULL;
-    if (!path || length > (long)sizeof udp->buffer)
-        return take_by_buffer(udp, now);
+    if (!link || !is_worth_a_peek(udp, length) || length > (long)sizeof udp->buffer)
+        return take_by_buffer(udp, fd, now);
     struct queued_batch queued = {
         .batch = {.head = udp->head,
-                  .head_length = head_bytes,
+                  .head_length = head.iov_len,
                   .length = (size_t)length,
                   .buffer = udp->buffer,
                   .read = read_queued},
-        .fd = udp->transport.fd,
+        .fd = fd,
     };
-    av_link_input_unread(av_link_of(path), &queued.batch, now);
+    av_link_input_unread(link, &queued.batch, now);
     return length;
 }
 
-bool av_udp_receive(struct av_transport *transport, av_time now)
+/* Returns whether anything came. */
+static bool take_some(struct av_udp *udp, int fd, long budget, av_time now)
 {
-    struct av_udp *udp = AV_CONTAINER(transport, struct av_udp, transport);
-    /* After a pause a message most likely comes alone, and asking for more would delay it. */
-    const long budget = udp->had_arrival ? BYTES_PER_CALL : 1;
     long spent = 0;
     long got = 0;
     while (spent < budget) {
-        got = udp->peeks_left > 0 ? take_after_peek(udp, now) : take_by_buffer(udp, now);
+        got = udp->peeks_left > 0 ? take_after_peek(udp, fd, now) : take_by_buffer(udp, fd, now);
         if (got < 0)
             break;
         if (is_worth_a_peek(udp, got))
@@ -101,8 +99,29 @@ bool av_udp_receive(struct av_transport *transport, av_time now)
             udp->peeks_left--;
         spent += CALL_BYTES + got;
     }
-    if ((got < 0 && got != -EAGAIN) || (transport->events & POLLERR))
-        av_udp_read_errors(transport, transport->fd);
-    udp->had_arrival = spent > 0;
+    if (got == -EAGAIN && fd == udp->pair_fd)
+        udp->pair_is_pure = true;
+    else if (got < 0 && got != -EAGAIN)
+        av_udp_read_errors(&udp->transport, fd);
     return spent > 0;
+}
+
+bool av_udp_receive(struct av_transport *transport, unsigned events, av_time now)
+{
+    struct av_udp *udp = av_udp_of(transport);
+    /* After a pause a message most likely comes alone, and asking for more would delay it. */
+    const long budget = udp->had_arrival ? BYTES_PER_CALL : 1;
+    if (udp->paired && (transport->open_paths != 1 || !udp->paired->is_established))
+        av_udp_unpair(udp);
+    bool arrived = false;
+    if (udp->paired || (events & AV_SECOND_FD_READY))
+        arrived = take_some(udp, udp->pair_fd, budget, now);
+    if (!udp->paired || (events & AV_FD_READY))
+        arrived |= take_some(udp, transport->fd, udp->paired ? BYTES_PER_CALL : budget, now);
+    if (events & AV_FD_ERROR) {
+        av_udp_read_errors(transport, transport->fd);
+        av_udp_read_errors(transport, udp->pair_fd);
+    }
+    udp->had_arrival = arrived;
+    return arrived;
 }

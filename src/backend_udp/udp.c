@@ -43,7 +43,9 @@ static uint32_t frame_bytes_on(const struct av_path *path)
 
 static long send_at_once(struct av_link *link, struct av_batch *batch)
 {
-    return av_udp_send(link->path.transport->fd, link, batch);
+    struct av_udp *udp = av_udp_of(link->path.transport);
+    const int fd = av_udp_socket_for(udp, link);
+    return av_udp_send(fd, udp->paired == link, link, batch);
 }
 
 static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
@@ -65,7 +67,8 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
 static void unanswered(struct av_link *link, unsigned count)
 {
     (void)count;
-    av_udp_read_errors(link->path.transport, link->path.transport->fd);
+    struct av_udp *udp = av_udp_of(link->path.transport);
+    av_udp_read_errors(&udp->transport, udp->paired == link ? udp->pair_fd : udp->transport.fd);
 }
 
 static void greeted(struct av_link *link)
@@ -91,8 +94,8 @@ static int probe(const struct av_host *host, struct av_reason *why)
 
 static void close_transport(struct av_transport *transport)
 {
-    struct av_udp *udp = AV_CONTAINER(transport, struct av_udp, transport);
-    av_close(&transport->fd);
+    struct av_udp *udp = av_udp_of(transport);
+    av_udp_close_sockets(udp);
     av_link_hub_close(&udp->hub);
     free(udp);
 }
@@ -100,25 +103,23 @@ static void close_transport(struct av_transport *transport)
 static int open_transport(const struct av_transport_config *config, struct av_transport **transport,
                           struct av_reason *why)
 {
-    int fd = av_udp_open(config, why);
-    if (fd < 0)
-        return fd;
     struct av_udp *udp = calloc(1, sizeof *udp);
-    if (!udp) {
-        av_close(&fd);
+    if (!udp)
         return av_fail(why, ENOMEM, "out of memory");
-    }
-    udp->transport = (struct av_transport){.config = *config, .fd = fd};
+    udp->transport.config = *config;
 
+    uint32_t queue_bytes = 0;
+    int error = av_udp_open_sockets(udp, &queue_bytes, why);
     const uint32_t frame_bytes = av_udp_frame_bytes(config->host, config->host->mtu);
-    const uint32_t queue_bytes = av_grow_buffer(fd, SO_RCVBUF, SO_RCVBUFFORCE);
     const uint32_t capacity = AV_MAX(queue_bytes / (frame_bytes * 3 / 2 + DATAGRAM_OVERHEAD), 1);
-    if (av_link_hub_open(&udp->hub, &carrier, &udp->transport.config, frame_bytes, capacity) != 0) {
+    if (!error &&
+        av_link_hub_open(&udp->hub, &carrier, &udp->transport.config, frame_bytes, capacity) != 0)
+        error = av_fail(why, ENOMEM, "out of memory");
+    if (error)
         close_transport(&udp->transport);
-        return av_fail(why, ENOMEM, "out of memory");
-    }
-    *transport = &udp->transport;
-    return 0;
+    else
+        *transport = &udp->transport;
+    return error;
 }
 
 static struct av_path *open_path(const struct av_path *base)
@@ -126,13 +127,16 @@ static struct av_path *open_path(const struct av_path *base)
     struct udp_path *path = calloc(1, sizeof *path);
     if (!path)
         return NULL;
-    av_link_open(&path->link, &AV_CONTAINER(base->transport, struct av_udp, transport)->hub, base);
+    av_link_open(&path->link, &av_udp_of(base->transport)->hub, base);
     av_link_shrink_frames(&path->link, frame_bytes_on(base));
     return &path->link.path;
 }
 
 static void close_path(struct av_path *path)
 {
+    struct av_udp *udp = av_udp_of(path->transport);
+    if (udp->paired == av_link_of(path))
+        av_udp_unpair(udp);
     av_link_close(av_link_of(path));
     free(path_of(av_link_of(path)));
 }

@@ -68,17 +68,24 @@ struct av_transport_config {
     uint16_t port;
 };
 
+enum av_socket_event {
+    AV_FD_READY = 1,
+    AV_SECOND_FD_READY = 2,
+    AV_FD_ERROR = 4, /* on either */
+};
+
 /* One endpoint's sockets. Backends embed it. */
 struct av_transport {
     struct av_transport_config config;
-    int fd; /* readable when `receive` has work */
+    int fd;               /* readable when `receive` has work */
+    const int *second_fd; /* another such, if not NULL */
     /* If not NULL: a word that stays 0 until then, to watch without a system call. */
     const uint32_t *doorbell;
 
     /* The core's. */
     const struct av_backend *backend;
-    short events; /* what poll(2) has said of `fd` since the last `receive` */
-    uint8_t rank; /* 0 is the endpoint's first choice */
+    unsigned events; /* for the next `receive` */
+    uint8_t rank;    /* 0 is the endpoint's first choice */
     uint32_t open_paths;
 };
 
@@ -108,8 +115,9 @@ struct av_backend {
                 struct av_reason *why);
     /* Sends nothing, and so is safe in the child of a fork. Paths are closed first. */
     void (*close)(struct av_transport *transport);
-    /* Takes a bounded amount of what has arrived. Returns false if there was nothing. */
-    bool (*receive)(struct av_transport *transport, av_time now);
+    /* Takes a bounded amount of what has arrived. Returns false if there was nothing. `events` are
+     * those seen since the last call; the descriptors are looked at every so often. */
+    bool (*receive)(struct av_transport *transport, unsigned events, av_time now);
 
     /* May be NULL. Sees to it that the next arrival makes `fd` readable; false if one has come. */
     bool (*prepare_to_sleep)(struct av_transport *transport);

@@ -156,9 +156,10 @@ static bool receive(struct av_endpoint *endpoint, av_time now)
     bool arrived = false;
     for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
         struct av_transport *transport = endpoint->transports[rank];
-        if (av_endpoint_is_using(endpoint, transport) || transport->events)
-            arrived |= transport->backend->receive(transport, now);
+        const unsigned events = transport->events;
         transport->events = 0;
+        if (av_endpoint_is_using(endpoint, transport) || events)
+            arrived |= transport->backend->receive(transport, events, now);
     }
     return arrived;
 }

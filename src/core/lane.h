@@ -79,7 +79,7 @@ void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), vo
 void av_lane_linger(struct av_lane *lane, av_time deadline);
 
 struct av_socket_events {
-    short by_rank[AV_MOST_TRANSPORTS];
+    uint8_t by_rank[AV_MOST_TRANSPORTS];
 };
 
 /* sockets.c. Waiting needs no lock, and returns what to note once it is held. */

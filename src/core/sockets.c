@@ -11,20 +11,27 @@ static struct av_socket_events ask_kernel(const struct av_lane *lane, int interr
                                           const struct timespec *wait)
 {
     const struct av_endpoint *endpoint = &lane->endpoint;
-    const unsigned count = endpoint->transport_count;
-    struct pollfd waits[AV_MOST_TRANSPORTS + 1];
-    for (unsigned i = 0; i <= count; i++)
-        waits[i] =
-            (struct pollfd){i < count ? endpoint->transports[i]->fd : interrupt_fd, POLLIN, 0};
-    bool has_failed = syscall(SYS_ppoll, waits, count + 1, wait, NULL, (size_t)0) < 0;
+    struct pollfd waits[1 + 2 * AV_MOST_TRANSPORTS] = {{interrupt_fd, POLLIN, 0}};
+    nfds_t count = 1;
+    for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
+        const struct av_transport *transport = endpoint->transports[rank];
+        waits[count++] = (struct pollfd){transport->fd, POLLIN, 0};
+        waits[count++] =
+            (struct pollfd){transport->second_fd ? *transport->second_fd : -1, POLLIN, 0};
+    }
+    bool has_failed = syscall(SYS_ppoll, waits, count, wait, NULL, (size_t)0) < 0;
 
     struct av_socket_events events = {0};
-    for (unsigned i = 0; i < count; i++) {
-        has_failed |= (waits[i].revents & POLLNVAL) != 0;
-        events.by_rank[i] = waits[i].revents;
+    for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
+        const int first = waits[1 + 2 * rank].revents;
+        const int second = waits[2 + 2 * rank].revents;
+        has_failed |= ((first | second) & POLLNVAL) != 0;
+        events.by_rank[rank] =
+            (uint8_t)((first ? AV_FD_READY : 0) | (second ? AV_SECOND_FD_READY : 0) |
+                      ((first | second) & POLLERR ? AV_FD_ERROR : 0));
     }
     uint64_t interrupts;
-    if (waits[count].revents)
+    if (waits[0].revents)
         syscall(SYS_read, interrupt_fd, &interrupts, sizeof interrupts);
     if (has_failed && !wait)
         av_nap();
@@ -38,10 +45,8 @@ struct av_socket_events av_sockets_await(const struct av_lane *lane)
 
 void av_sockets_note(struct av_lane *lane, struct av_socket_events events)
 {
-    for (unsigned rank = 0; rank < lane->endpoint.transport_count; rank++) {
-        struct av_transport *transport = lane->endpoint.transports[rank];
-        transport->events = (short)(transport->events | events.by_rank[rank]);
-    }
+    for (unsigned rank = 0; rank < lane->endpoint.transport_count; rank++)
+        lane->endpoint.transports[rank]->events |= events.by_rank[rank];
 }
 
 void av_sockets_look(struct av_lane *lane, av_time now)

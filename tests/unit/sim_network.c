@@ -233,8 +233,9 @@ static av_time next_read(const struct sim_host *host)
     return host->arrivals ? AV_MAX(host->arrivals->arrives_at, host->reads_at) : AV_NEVER;
 }
 
-static bool receive(struct av_transport *transport, av_time now)
+static bool receive(struct av_transport *transport, unsigned events, av_time now)
 {
+    (void)events;
     struct sim_host *host = host_of(&transport->config);
     bool arrived = false;
     while (next_read(host) <= now) {
