@@ -14,6 +14,7 @@
 struct av_backend;
 struct av_endpoint;
 struct av_peer;
+struct av_reach;
 struct av_sender;
 
 /* Where an endpoint listens. */
@@ -79,8 +80,9 @@ struct av_transport {
     struct av_transport_config config;
     int fd;               /* readable when `receive` has work */
     const int *second_fd; /* another such, if not NULL */
-    /* If not NULL: a word that stays 0 until then, to watch without a system call. */
+    /* If not NULL: a word that keeps its value until then, to watch without a system call. */
     const uint32_t *doorbell;
+    uint32_t doorbell_at_rest;
 
     /* The core's. */
     const struct av_backend *backend;
@@ -96,6 +98,7 @@ struct av_path {
     struct av_location location;
     uint32_t best_fragment_bytes;
     uint32_t largest_fragment_bytes;
+    const struct av_reach *reach; /* or NULL */
 };
 
 struct av_backend {

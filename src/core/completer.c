@@ -148,6 +148,18 @@ static void complete_oldest(struct av_qp *qp)
         av_qp_report_drained(qp);
 }
 
+void av_completer_note_service(struct av_qp *qp, bool is_whole)
+{
+    struct av_requester *requester = &qp->requester;
+    note_answer(qp);
+    if (!is_whole)
+        return;
+    requester->open_reads += av_request_is_read_or_atomic(av_qp_send_at(qp, requester->sending));
+    requester->started = ++requester->sending;
+    requester->served_bytes = 0;
+    complete_oldest(qp);
+}
+
 /* Completes the SENDs and WRITEs before `psn`. Returns the request at `psn` if it is now the oldest
  * and has been sent, whole or in part. */
 static struct av_send_request *confirm_before(struct av_qp *qp, uint32_t psn)

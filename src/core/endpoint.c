@@ -93,6 +93,16 @@ void av_endpoint_remove_qp(struct av_endpoint *endpoint, uint32_t number)
     endpoint->qps[number - endpoint->first_qp_number] = NULL;
 }
 
+struct av_directory av_endpoint_directory(const struct av_endpoint *endpoint)
+{
+    return (struct av_directory){
+        .key_table = av_key_table_place(),
+        .qps = (uintptr_t)endpoint->qps,
+        .first_qp_number = endpoint->first_qp_number,
+        .qp_numbers = endpoint->qp_numbers,
+    };
+}
+
 static struct av_list *bucket_of(struct av_endpoint *endpoint, const struct av_location *location)
 {
     const uint8_t *address = location->address.bytes;
@@ -167,6 +177,7 @@ static bool receive(struct av_endpoint *endpoint, av_time now)
 bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
 {
     endpoint->now = now;
+    endpoint->wants_answers = false;
     endpoint->outcomes.are_held = true;
     const bool arrived = receive(endpoint, now);
     if (av_timers_next(&endpoint->timers) <= now)

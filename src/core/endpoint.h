@@ -31,6 +31,7 @@ struct av_endpoint {
     struct av_list buckets[AV_PEER_BUCKETS];
     struct av_list peers_with_output;
     struct av_outcomes outcomes;
+    bool wants_answers; /* a request could be served directly once those before it have theirs */
     uint32_t strangers; /* peers that no QP is connected to */
 };
 

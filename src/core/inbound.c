@@ -1,5 +1,6 @@
 #include "core/inbound.h"
 
+#include "core/dma.h"
 #include "core/numbers.h"
 #include "core/peer.h"
 #include "core/qp.h"
@@ -101,13 +102,18 @@ static size_t padding_length(const uint8_t *bytes, size_t length)
 static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t length)
 {
     struct av_inbound *inbound = &peer->inbound;
+    if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
+        /* A copy, since the sender may still be able to change the bytes. */
+        memcpy(inbound->header, bytes, AV_PIECE_BASE_BYTES);
+        const uint32_t needed = av_piece_header_length(inbound->header);
+        if (needed > 0 && needed <= length) {
+            av_dma_copy(&inbound->header[AV_PIECE_BASE_BYTES], bytes + AV_PIECE_BASE_BYTES,
+                        needed - AV_PIECE_BASE_BYTES);
+            return begin_piece(peer, inbound->header) ? needed : 0;
+        }
+    }
     if (inbound->header_fill == 0 && bytes[0] == 0)
         return padding_length(bytes, length);
-    if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
-        const uint32_t needed = av_piece_header_length(bytes);
-        if (needed <= length)
-            return needed > 0 && begin_piece(peer, bytes) ? needed : 0;
-    }
 
     const bool has_base = inbound->header_fill >= AV_PIECE_BASE_BYTES;
     const uint32_t goal = has_base ? av_piece_header_length(inbound->header) : AV_PIECE_BASE_BYTES;

@@ -46,7 +46,10 @@ void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
         lane->last_post_ended = av_daemons_cover(lane) ? av_clock() : endpoint->now;
     } else {
         lane->deferred_bytes = 0;
-        av_endpoint_transmit(endpoint);
+        if (endpoint->wants_answers)
+            av_endpoint_progress(endpoint, endpoint->now);
+        else
+            av_endpoint_transmit(endpoint);
         av_daemons_cover(lane);
         lane->last_post_ended = av_clock();
     }
@@ -66,10 +69,13 @@ static uint32_t count_up(_Atomic uint32_t *counter)
 static void dwell(const struct av_lane *lane)
 {
     const struct av_transport *transport = lane->endpoint.transports[0];
+    for (unsigned rank = 1; rank < lane->endpoint.transport_count; rank++)
+        if (lane->endpoint.transports[rank]->open_paths > 0)
+            return;
     if (!transport->doorbell || av_endpoint_has_output(&lane->endpoint))
         return;
     for (unsigned i = 0; i < DWELL_LOOKS; i++)
-        if (__atomic_load_n(transport->doorbell, __ATOMIC_RELAXED) != 0)
+        if (__atomic_load_n(transport->doorbell, __ATOMIC_RELAXED) != transport->doorbell_at_rest)
             return;
 }
 

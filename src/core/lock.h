@@ -61,6 +61,17 @@ static inline void av_lock_reset(struct av_lock *lock)
     lock->waiters = 0;
 }
 
+/* Earlier stores are seen by all before later loads are made. ThreadSanitizer has no fences. */
+static inline void av_full_fence(void)
+{
+#if defined(__SANITIZE_THREAD__)
+    static _Atomic int anything;
+    atomic_fetch_add(&anything, 1);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 /* Sleeps a little, for waits that are rare and short. Not a cancellation point. */
 void av_nap(void);
 

@@ -3,6 +3,7 @@
 #ifndef AV_CORE_PEER_H
 #define AV_CORE_PEER_H
 
+#include "core/cards.h"
 #include "core/choice.h"
 #include "core/endpoint.h"
 #include "core/fragment.h"
@@ -35,6 +36,7 @@ struct av_peer {
 
     struct av_inbound inbound;
     struct av_choice choice;
+    struct av_known_regions regions;
 };
 
 struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_location *location);

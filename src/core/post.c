@@ -107,17 +107,15 @@ int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr)
         av_qp_fail(qp);
         return 0;
     }
-    request->psn = qp->requester.next_psn;
-    qp->requester.next_psn += av_psn_count(request->length, (uint8_t)qp->attr.path_mtu);
-    request->end_psn = qp->requester.next_psn;
-
     if (qp->state == IBV_QPS_SQD)
         return 0;
     av_responder_note_reply(qp);
-    if (was_idle)
+    if (was_idle) {
         av_requester_start(qp);
-    else
-        av_peer_schedule(qp);
+        return 0;
+    }
+    av_peer_schedule(qp);
+    qp->endpoint->wants_answers |= av_direct_suits(qp->peer, request);
     return 0;
 }
 

@@ -124,6 +124,7 @@ void av_qp_revoke_requests(struct av_qp *qp)
 {
     if (!qp->peer)
         return;
+    av_direct_withdraw(qp);
     av_inbound_forget(&qp->peer->inbound, qp);
     if (!av_work_queue_is_idle(&qp->sends))
         qp->peer->backend->revoke(qp->peer->path, &qp->requester.sender);
@@ -149,6 +150,7 @@ static void forget_work(struct av_qp *qp)
 
 void av_qp_reset(struct av_qp *qp)
 {
+    av_direct_withdraw(qp);
     if (qp->peer) {
         av_peer_release_acks(qp->peer);
         if (av_list_is_linked(&qp->in_output))
@@ -166,6 +168,7 @@ void av_qp_reset(struct av_qp *qp)
 
 void av_qp_orphan(struct av_qp *qp)
 {
+    qp->card.access = 0;
     forget_work(qp);
     qp->state = IBV_QPS_ERR;
 }

@@ -3,6 +3,7 @@
 #define AV_CORE_QP_H
 
 #include "core/cq.h"
+#include "core/direct.h"
 #include "core/requester.h"
 #include "core/responder.h"
 
@@ -16,6 +17,7 @@ enum av_qp_event {
 };
 
 struct av_qp {
+    struct av_qp_card card; /* first, since peers follow the endpoint's pointers to it */
     struct ibv_qp verbs;
     struct av_lane *lane;
     struct av_endpoint *endpoint;
@@ -65,7 +67,8 @@ void av_qp_fail(struct av_qp *qp);
 void av_qp_abandon_requests(struct av_qp *qp);
 /* Loses its peer and its open requests, which are the parent's, in the child of a fork. */
 void av_qp_orphan(struct av_qp *qp);
-/* The program gets its buffers back: none of the requests' memory is touched again. */
+/* The QP is failing. The program gets its buffers back: no request, its own or the peer's, touches
+ * memory again. */
 void av_qp_revoke_requests(struct av_qp *qp);
 void av_qp_complete_send(struct av_qp *qp, enum ibv_wc_status status);
 /* Fills in what the QP knows. */

@@ -135,6 +135,7 @@ static int connect_to(struct av_qp *qp, const struct ibv_ah_attr *path, uint32_t
     if (peer == qp->peer)
         return 0;
     if (qp->peer) {
+        av_direct_withdraw(qp);
         qp->peer->backend->revoke(qp->peer->path, &qp->requester.sender);
         qp->peer->backend->revoke(qp->peer->path, &qp->responder.sender);
         av_responder_start_over(qp);
@@ -209,6 +210,7 @@ int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
         return error;
     store(qp, attr, mask);
     enter(qp, to, mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+    av_direct_publish(qp);
     return 0;
 }
 

@@ -10,61 +10,60 @@
 
 /* Keys are wholly random, and drawn until one falls on a free slot. Keys with distinct slots keep
  * distinct slots when the table doubles. Readers hold a lane's lock and no other. */
-struct key_table {
-    uint32_t size;
-    _Atomic(struct av_region *) slots[];
-};
+static _Atomic(struct av_key_table *) keys;
+static uint32_t key_count;
 
 enum {
     FIRST_TABLE_SIZE = 64
 };
 
-static _Atomic(struct key_table *) keys;
-static uint32_t key_count;
-
-static _Atomic(struct av_region *) *slot_of(struct key_table *table, uint32_t key)
+static _Atomic(struct av_region_card *) *slot_of(struct av_key_table *table, uint32_t key)
 {
-    /* InfiniBand lets a key's owner vary its low byte, so that is no part of the index. */
-    return &table->slots[(key >> 8) & (table->size - 1)];
+    return &table->slots[av_key_slot(key, table->size)];
 }
 
-static void replace_table(struct key_table *table)
+uint64_t av_key_table_place(void)
 {
-    struct key_table *old = atomic_exchange(&keys, table);
+    return (uintptr_t)&keys;
+}
+
+static void replace_table(struct av_key_table *table)
+{
+    struct av_key_table *old = atomic_exchange(&keys, table);
     av_lanes_revoke(NULL);
     free(old);
 }
 
 static int make_room(void)
 {
-    struct key_table *old = keys;
+    struct av_key_table *old = keys;
     if (key_count >= AV_MAX_MR)
         return -ENOMEM;
     if (old && key_count < old->size / 2)
         return 0;
     const uint32_t size = old ? 2 * old->size : FIRST_TABLE_SIZE;
-    struct key_table *table = calloc(1, sizeof *table + size * sizeof table->slots[0]);
+    struct av_key_table *table = calloc(1, sizeof *table + size * sizeof table->slots[0]);
     if (!table)
         return -ENOMEM;
     table->size = size;
     for (uint32_t i = 0; old && i < old->size; i++) {
-        struct av_region *region = old->slots[i];
-        if (region)
-            *slot_of(table, region->key) = region;
+        struct av_region_card *card = old->slots[i];
+        if (card)
+            *slot_of(table, card->key) = card;
     }
     replace_table(table);
     return 0;
 }
 
-static int publish(struct av_region *region)
+static int publish(struct av_region_card *card)
 {
     const int error = make_room();
     if (error)
         return error;
     do /* programs use 0 and all ones for "no key" */
-        region->key = (uint32_t)av_random();
-    while (region->key == 0 || region->key == UINT32_MAX || *slot_of(keys, region->key));
-    *slot_of(keys, region->key) = region;
+        card->key = (uint32_t)av_random();
+    while (card->key == 0 || card->key == UINT32_MAX || *slot_of(keys, card->key));
+    *slot_of(keys, card->key) = card;
     key_count++;
     return 0;
 }
@@ -103,16 +102,12 @@ int av_region_create(struct av_pd *pd, void *address, size_t length, uint64_t io
                   .pd = &pd->verbs,
                   .addr = address,
                   .length = length},
-        .pd = pd,
-        .bytes = address,
-        .iova = iova,
-        .length = length,
-        .access = access,
+        .card = {.pd = pd, .bytes = address, .iova = iova, .length = length, .access = access},
     };
     av_list_init(&region->in_context);
 
     av_process_lock();
-    error = publish(region);
+    error = publish(&region->card);
     if (!error) {
         pd->users++;
         av_list_append(&av_context_of(pd->verbs.context)->regions, &region->in_context);
@@ -122,7 +117,7 @@ int av_region_create(struct av_pd *pd, void *address, size_t length, uint64_t io
         free(region);
         return error;
     }
-    region->verbs.handle = region->verbs.lkey = region->verbs.rkey = region->key;
+    region->verbs.handle = region->verbs.lkey = region->verbs.rkey = region->card.key;
     *created = region;
     return 0;
 }
@@ -130,8 +125,10 @@ int av_region_create(struct av_pd *pd, void *address, size_t length, uint64_t io
 void av_region_destroy(struct av_region *region)
 {
     av_process_lock();
-    *slot_of(keys, region->key) = NULL;
+    *slot_of(keys, region->card.key) = NULL;
     av_lanes_revoke(region);
+    /* A peer that reads a table as it is replaced may follow a stale pointer. */
+    __atomic_store_n(&region->card.key, 0, __ATOMIC_RELAXED);
     if (--key_count == 0)
         replace_table(NULL);
     av_pd_of(region->verbs.pd)->users--;
@@ -143,17 +140,13 @@ void av_region_destroy(struct av_region *region)
 const struct av_region *av_region_find(const struct av_pd *pd, uint32_t key, uint64_t address,
                                        uint64_t length, unsigned access)
 {
-    struct key_table *table = atomic_load_explicit(&keys, memory_order_acquire);
+    struct av_key_table *table = atomic_load_explicit(&keys, memory_order_acquire);
     if (!table)
         return NULL;
-    const struct av_region *region =
-        atomic_load_explicit(slot_of(table, key), memory_order_acquire);
-    if (!region || region->key != key || region->pd != pd || (access & ~region->access))
+    struct av_region_card *card = atomic_load_explicit(slot_of(table, key), memory_order_acquire);
+    if (!card || !av_region_card_opens(card, pd, key, address, length, access))
         return NULL;
-    if (address < region->iova || length > region->length ||
-        address - region->iova > region->length - length)
-        return NULL;
-    return region;
+    return AV_CONTAINER(card, struct av_region, card);
 }
 
 bool av_scatter_is_valid(const struct av_pd *pd, const struct ibv_sge *sges, uint32_t length,

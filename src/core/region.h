@@ -3,17 +3,12 @@
 #define AV_CORE_REGION_H
 
 #include "core/context.h"
+#include "core/reach.h"
 
 struct av_region {
+    struct av_region_card card; /* our own copy: the program can write to `verbs` */
     struct ibv_mr verbs;
     struct av_list in_context;
-    /* Our own copies: the program can write to `verbs`. */
-    const struct av_pd *pd;
-    uint8_t *bytes;
-    uint64_t iova;
-    uint64_t length;
-    uint32_t key;
-    unsigned access;
 };
 
 static inline struct av_region *av_region_of(struct ibv_mr *mr)
@@ -26,6 +21,9 @@ int av_region_create(struct av_pd *pd, void *address, size_t length, uint64_t io
 /* When this returns, the memory is not touched again. */
 void av_region_destroy(struct av_region *region);
 
+/* For a directory. */
+uint64_t av_key_table_place(void);
+
 /* The region that `key` names, if it is in `pd`, grants `access` and holds the range; else NULL.
  * It stays valid while the caller holds its lane's lock. */
 const struct av_region *av_region_find(const struct av_pd *pd, uint32_t key, uint64_t address,
@@ -33,7 +31,7 @@ const struct av_region *av_region_find(const struct av_pd *pd, uint32_t key, uin
 
 static inline uint8_t *av_region_at(const struct av_region *region, uint64_t address)
 {
-    return region->bytes + (address - region->iova);
+    return region->card.bytes + (address - region->card.iova);
 }
 
 /* Whether the first `length` bytes of a scatter list are all open to `access`. */

@@ -58,7 +58,7 @@ static struct av_piece piece_for(const struct av_qp *qp, uint8_t kind, uint32_t 
 static bool queue_query(struct av_qp *qp)
 {
     const struct av_requester *requester = &qp->requester;
-    const bool all_sent = requester->sending == qp->sends.posted;
+    const bool all_sent = requester->sending == requester->started;
     struct av_piece query =
         piece_for(qp, AV_PIECE_QUERY,
                   all_sent ? requester->next_psn : av_qp_send_at(qp, requester->sending)->psn);
@@ -147,8 +147,16 @@ static enum av_emit emit_piece(struct av_qp *qp)
     if (requester->sending == qp->sends.posted || requester->paused_until)
         return AV_EMIT_DONE;
     struct av_send_request *request = av_qp_send_at(qp, requester->sending);
+    const bool is_new = requester->sending == requester->started;
+    if (is_new) {
+        request->psn = requester->next_psn;
+        request->end_psn = request->psn + av_psn_count(request->length, (uint8_t)qp->attr.path_mtu);
+    }
     if (requester->sent_bytes == 0 && !may_start(qp, request))
         return AV_EMIT_DONE;
+    if (av_direct_suits(qp->peer, request) && is_new && requester->sending == qp->sends.completed &&
+        av_direct_serve(qp))
+        return requester->sending == qp->sends.posted ? AV_EMIT_DONE : AV_EMIT_MORE;
 
     struct av_piece piece;
     struct av_payload payload = {0};
@@ -161,8 +169,11 @@ static enum av_emit emit_piece(struct av_qp *qp)
     if (!av_peer_queue(qp->peer, &piece, &payload))
         return AV_EMIT_FULL;
 
-    if (requester->sending == requester->started)
+    if (is_new) {
         requester->started++;
+        requester->next_psn = request->end_psn;
+        requester->served_bytes = 0;
+    }
     requester->sent_bytes += piece.length;
     if (piece.flags & AV_PIECE_LAST) {
         requester->open_reads += av_request_is_read_or_atomic(request);

@@ -23,9 +23,10 @@ struct av_requester {
     struct av_sender sender;
     uint32_t sending; /* the request that the next piece comes from */
     uint32_t sent_bytes;
-    uint32_t started; /* the first request of which nothing was ever sent */
-    uint32_t next_psn;
-    uint32_t open_reads; /* atomics too */
+    uint32_t served_bytes; /* the same for a request that is served directly */
+    uint32_t started;      /* the first request of which nothing was ever sent */
+    uint32_t next_psn;     /* that request's */
+    uint32_t open_reads;   /* atomics too */
     uint8_t attempt;
     bool has_sent;
     bool is_cautious; /* one request at a time, until one gets through */
@@ -40,6 +41,7 @@ struct av_requester {
     uint8_t rnr_retries;
     bool was_answered;
     struct av_assembly read_data;
+    struct av_known_qp target;
 };
 
 static inline bool av_request_is_read_or_atomic(const struct av_send_request *request)
@@ -63,6 +65,8 @@ struct av_assembly *av_completer_begin(struct av_qp *qp, const struct av_piece *
 void av_completer_finish(struct av_qp *qp);
 void av_completer_abort(struct av_qp *qp, enum av_abort_cause cause);
 void av_completer_path_broke(struct av_qp *qp, enum av_break cause);
+/* The oldest request has been served directly, whole or in part. */
+void av_completer_note_service(struct av_qp *qp, bool is_whole);
 /* Completes the oldest request with `status`, and fails the QP. */
 void av_completer_fail(struct av_qp *qp, enum ibv_wc_status status);
 

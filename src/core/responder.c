@@ -270,9 +270,12 @@ struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *
         return NULL;
     }
 
-    if (!responder->is_established && qp->state == IBV_QPS_RTR)
-        av_qp_raise(qp, AV_QP_ESTABLISHED);
-    responder->is_established = true;
+    if (!responder->is_established) {
+        responder->is_established = true;
+        av_direct_publish(qp);
+        if (qp->state == IBV_QPS_RTR)
+            av_qp_raise(qp, AV_QP_ESTABLISHED);
+    }
     if (!is_allowed(qp, request))
         return reject(qp, request->psn, AV_NAK_INVALID_REQUEST);
     if (request->kind <= AV_PIECE_WRITE)

@@ -4,6 +4,7 @@
 
 #include "core/node.h"
 
+extern const struct av_backend av_backend_shm;
 extern const struct av_backend av_backend_udp;
 extern const struct av_backend av_backend_tcp;
 extern const struct av_backend av_backend_raw;

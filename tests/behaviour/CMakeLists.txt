@@ -3,7 +3,7 @@ set(subjects
     draining flushing fork isolation landing lifetimes local_errors ordering peer_exit peer_silence
     progress queues receiver_not_ready regions remote_errors reuse scatter states threads transfers)
 foreach(subject IN LISTS subjects)
-  add_scenarios(behaviour ${subject} BACKENDS tcp raw udp)
+  add_scenarios(behaviour ${subject} BACKENDS tcp raw udp shm auto)
 endforeach()
 
-add_scenarios(behaviour huge_messages BACKENDS tcp raw LABELS slow)
+add_scenarios(behaviour huge_messages BACKENDS tcp raw udp shm LABELS slow)
