@@ -87,10 +87,11 @@ struct av_socket_events av_sockets_await(const struct av_lane *lane);
 void av_sockets_note(struct av_lane *lane, struct av_socket_events events);
 void av_sockets_look(struct av_lane *lane, av_time now);
 
-/* av_endpoint_progress, and now and then a look at the sockets. */
+/* av_endpoint_progress, and now and then a look at the sockets. While the receive daemon watches
+ * them they are left to it: it would sleep through a call that another thread had taken. */
 static inline bool av_lane_progress(struct av_lane *lane, av_time now)
 {
-    if (now >= lane->next_look)
+    if (now >= lane->next_look && (lane->watch.by_caller || !lane->has_daemons))
         av_sockets_look(lane, now);
     return av_endpoint_progress(&lane->endpoint, now);
 }

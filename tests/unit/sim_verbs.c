@@ -91,14 +91,14 @@ struct sim_memory sim_register(unsigned host, size_t length)
     assert_int_equal(
         av_region_create(sim.hosts[host].pd, bytes, length, (uintptr_t)bytes, ALL_RIGHTS, &region),
         0);
-    return (struct sim_memory){bytes, region->key};
+    return (struct sim_memory){bytes, region->card.key};
 }
 
 void sim_deregister(unsigned host, const struct sim_memory *memory)
 {
     AV_LIST_EACH (node, &sim.hosts[host].context.regions) {
         struct av_region *region = AV_CONTAINER(node, struct av_region, in_context);
-        if (region->key == memory->key) {
+        if (region->card.key == memory->key) {
             av_endpoint_revoke(&sim.hosts[host].endpoint, region);
             av_region_destroy(region);
         }
