@@ -41,7 +41,8 @@ struct av_shm_writer {
     /* Not yet in a cell, for which there is room: either a run of the bulk area, or `pending`. */
     uint32_t run_start, run_end, bulk_read;
     uint32_t pending_bytes;
-    bool has_news; /* cells, since the last flush */
+    uint32_t reserved_bytes; /* in the next cell */
+    bool has_news;           /* cells, since the last flush */
     bool was_full;
     bool lends;
     uint8_t pending[AV_CELL_BYTES];
@@ -117,9 +118,11 @@ void av_shm_break(struct av_shm_connection *connection);
 /* After storing something that the peer may be waiting for. */
 void av_shm_wake_peer(struct av_shm_connection *connection);
 
-/* writer.c. The first four fill the backend's table. */
+/* writer.c. The first six fill the backend's table. */
 bool av_shm_queue(struct av_path *path, const uint8_t *header, uint32_t header_length,
                   const struct av_payload *payload);
+uint8_t *av_shm_reserve(struct av_path *path, uint32_t length, bool is_last);
+void av_shm_hand_over(struct av_path *path);
 void av_shm_flush(struct av_path *path, av_time now);
 void av_shm_revoke(struct av_path *path, const void *owner);
 bool av_shm_settle(struct av_path *path, av_time now);

@@ -154,7 +154,8 @@ static void prepare_run(struct av_shm_connection *connection, uint32_t length)
             publish_waiting(connection);
         writer->run_start = writer->run_end = start;
     }
-    add_to_run(connection, writer->pending, writer->pending_bytes);
+    if (writer->pending_bytes > 0)
+        add_to_run(connection, writer->pending, writer->pending_bytes);
     writer->pending_bytes = 0;
 }
 
@@ -212,6 +213,35 @@ bool av_shm_queue(struct av_path *path, const uint8_t *header, uint32_t header_l
     add_to_pending(writer, header, header_length);
     add_to_pending(writer, payload->bytes, payload->length);
     return true;
+}
+
+uint8_t *av_shm_reserve(struct av_path *path, uint32_t length, bool is_last)
+{
+    struct av_shm_connection *connection = av_shm_path_of(path)->connection;
+    struct av_shm_writer *writer = &connection->writer;
+    /* These stores come too close together for the reader to get between them. */
+    if (is_last && writer->pending_bytes == 0 && fits_in_cell(writer, length) &&
+        has_cells(connection)) {
+        writer->reserved_bytes = length;
+        return next_cell(connection)->bytes;
+    }
+    if (!find_room(connection, length, false))
+        return NULL;
+    prepare_run(connection, length);
+    uint8_t *place = &writer->bulk[writer->run_end & (connection->sizes.bulk_bytes - 1)];
+    writer->run_end += length;
+    return place;
+}
+
+void av_shm_hand_over(struct av_path *path)
+{
+    struct av_shm_connection *connection = av_shm_path_of(path)->connection;
+    struct av_shm_writer *writer = &connection->writer;
+    if (writer->reserved_bytes > 0)
+        publish(writer, next_cell(connection), AV_CELL_INLINE, writer->reserved_bytes);
+    else
+        publish_waiting(connection);
+    writer->reserved_bytes = 0;
 }
 
 void av_shm_flush(struct av_path *path, av_time now)

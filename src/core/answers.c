@@ -171,6 +171,13 @@ static bool queue_answer(struct av_qp *qp)
     return true;
 }
 
+void av_responder_note_ack_sent(struct av_qp *qp)
+{
+    qp->responder.unacknowledged = 0;
+    qp->responder.holds_for_reply = false;
+    av_list_remove(&qp->in_holding);
+}
+
 enum av_emit av_responder_emit(struct av_qp *qp)
 {
     struct av_responder *responder = &qp->responder;
@@ -183,9 +190,7 @@ enum av_emit av_responder_emit(struct av_qp *qp)
         const struct av_piece ack = piece_for(qp, AV_PIECE_ACK, responder->ack_psn);
         if (!av_peer_queue(qp->peer, &ack, NULL))
             return AV_EMIT_FULL;
-        responder->unacknowledged = 0;
-        responder->holds_for_reply = false;
-        av_list_remove(&qp->in_holding);
+        av_responder_note_ack_sent(qp);
     }
     if (responder->nak) {
         const struct av_piece nak = nak_of(qp);

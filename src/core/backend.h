@@ -106,7 +106,9 @@ struct av_backend {
     const char *summary;
     uint32_t traits;        /* ANYVERBS_BACKEND_* */
     bool reverse_fragments; /* a long message travels last fragment first */
-    bool connects_early;    /* as soon as a QP names the peer, not at its first request */
+    uint32_t
+        bytes_worth_a_flush; /* posts in a loop wait for each other up to here; 0 for the usual */
+    bool connects_early;     /* as soon as a QP names the peer, not at its first request */
     /* How long a `connect` has to itself before the next backend is tried too; 0: until it fails.
      */
     av_time head_start;
@@ -135,6 +137,12 @@ struct av_backend {
     /* Appends a header and its payload, or returns false and later calls av_peer_has_room. */
     bool (*queue)(struct av_path *path, const uint8_t *header, uint32_t header_length,
                   const struct av_payload *payload);
+    /* May be NULL; else a quicker `queue` for a few bytes, which the caller then writes there.
+     * Returns NULL where `queue` might return false. If `is_last`, the caller goes on to call
+     * `hand_over`. */
+    uint8_t *(*reserve)(struct av_path *path, uint32_t length, bool is_last);
+    /* Lets a peer that is looking see the bytes. `flush` still follows. */
+    void (*hand_over)(struct av_path *path);
     /* Starts what is queued on its way. */
     void (*flush)(struct av_path *path, av_time now);
     /* After this, no payload whose sender or region is `owner` is read again. */

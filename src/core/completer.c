@@ -258,9 +258,22 @@ static void take_atomic_result(struct av_qp *qp, const struct av_send_request *r
         av_completer_fail(qp, IBV_WC_LOC_PROT_ERR);
 }
 
+static bool awaits(const struct av_qp *qp, uint8_t attempt)
+{
+    return !av_work_queue_is_idle(&qp->sends) && attempt == qp->requester.attempt;
+}
+
+void av_completer_take_ack(struct av_qp *qp, uint8_t attempt, uint32_t psn)
+{
+    if (!awaits(qp, attempt))
+        return;
+    note_answer(qp);
+    confirm_before(qp, psn);
+}
+
 struct av_assembly *av_completer_begin(struct av_qp *qp, const struct av_piece *answer)
 {
-    if (av_work_queue_is_idle(&qp->sends) || answer->attempt != qp->requester.attempt)
+    if (!awaits(qp, answer->attempt))
         return NULL;
     if (answer->kind == AV_PIECE_NAK) {
         take_nak(qp, answer);

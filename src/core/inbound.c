@@ -1,6 +1,7 @@
 #include "core/inbound.h"
 
 #include "core/dma.h"
+#include "core/express.h"
 #include "core/numbers.h"
 #include "core/peer.h"
 #include "core/qp.h"
@@ -103,6 +104,9 @@ static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t len
 {
     struct av_inbound *inbound = &peer->inbound;
     if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
+        const size_t used = av_express_deliver(peer, bytes, length);
+        if (used > 0)
+            return used;
         /* A copy, since the sender may still be able to change the bytes. */
         memcpy(inbound->header, bytes, AV_PIECE_BASE_BYTES);
         const uint32_t needed = av_piece_header_length(inbound->header);

@@ -22,7 +22,7 @@ enum {
 void av_lane_enter(struct av_lane *lane)
 {
     av_lock(&lane->lock);
-    lane->endpoint.now = av_clock();
+    lane->endpoint.now = av_lane_clock(lane);
 }
 
 void av_lane_leave(struct av_lane *lane)
@@ -33,7 +33,7 @@ void av_lane_leave(struct av_lane *lane)
     av_unlock(&lane->lock);
 }
 
-void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
+void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes, uint32_t bytes_worth_a_flush)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
     lane->vain_since = 0;
@@ -42,8 +42,8 @@ void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
     lane->deferred_bytes += bytes + BYTES_PER_POST;
     const uint32_t sent_at_once = lane->last_burst_was_long ? 1 : POSTS_SENT_AT_ONCE;
     if (lane->burst_length > sent_at_once && bytes <= LARGEST_DEFERRED_POST &&
-        lane->deferred_bytes < MOST_DEFERRED_BYTES) {
-        lane->last_post_ended = av_daemons_cover(lane) ? av_clock() : endpoint->now;
+        lane->deferred_bytes < (bytes_worth_a_flush ? bytes_worth_a_flush : MOST_DEFERRED_BYTES)) {
+        lane->last_post_ended = av_daemons_cover(lane) ? av_lane_clock(lane) : endpoint->now;
     } else {
         lane->deferred_bytes = 0;
         if (endpoint->wants_answers)
@@ -51,7 +51,7 @@ void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes)
         else
             av_endpoint_transmit(endpoint);
         av_daemons_cover(lane);
-        lane->last_post_ended = av_clock();
+        lane->last_post_ended = av_lane_clock(lane);
     }
     av_unlock(&lane->lock);
 }
@@ -82,7 +82,7 @@ static void dwell(const struct av_lane *lane)
 /* Returns whether to yield. */
 static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
 {
-    const av_time now = av_clock();
+    const av_time now = av_lane_clock(lane);
     if (is_only_lane && lane->vain_since && now - lane->endpoint.now < TIGHT_POLL_LOOP)
         dwell(lane);
     if (lane->burst_length > 0)
@@ -130,13 +130,13 @@ void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), vo
 {
     struct av_endpoint *endpoint = &lane->endpoint;
     while (av_endpoint_is_open(endpoint)) {
-        endpoint->now = av_clock();
+        endpoint->now = av_lane_clock(lane);
         if (is_done(subject) || endpoint->now >= deadline)
             break;
         av_unlock(&lane->lock);
         av_nap();
         av_lock(&lane->lock);
-        av_lane_progress(lane, av_clock());
+        av_lane_progress(lane, av_lane_clock(lane));
     }
 }
 

@@ -6,7 +6,9 @@
 #define AV_CORE_LANE_H
 
 #include "core/endpoint.h"
+#include "core/numbers.h"
 #include "core/process.h"
+#include "core/system.h"
 
 #include <stdatomic.h>
 
@@ -29,6 +31,7 @@ struct av_watch {
 struct av_lane {
     struct av_lock lock;
     struct av_watch watch;
+    struct av_rough_clock clock;
     av_time vain_since; /* when polls began to find nothing; 0 if the last found something */
 
     av_time next_look; /* at the sockets that aren't read at every turn */
@@ -64,7 +67,19 @@ void av_lane_enter(struct av_lane *lane);
 /* Sends what is ready, and leaves the rest with the daemons. */
 void av_lane_leave(struct av_lane *lane);
 /* The same after posting `bytes`, which may wait for the next post so that they share a frame. */
-void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes);
+void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes, uint32_t bytes_worth_a_flush);
+
+static inline bool av_lane_expects_lone_post(const struct av_lane *lane)
+{
+    return lane->burst_length <= 1;
+}
+
+/* The time, up to a microsecond old. Needs the lock. */
+static inline av_time av_lane_clock(struct av_lane *lane)
+{
+    const av_time rough = av_rough_clock(&lane->clock);
+    return AV_MAX(rough, lane->endpoint.now);
+}
 
 /* The program polled a CQ, which holds `*completions`, and found it empty. Returns true now and
  * then while such polls stay fruitless. */

@@ -30,24 +30,14 @@ static unsigned parts_of(uint8_t kind, uint8_t flags)
     return flags & AV_PIECE_FIRST ? parts : parts & ~(unsigned)REMOTE;
 }
 
-static uint8_t *put_pair(uint8_t *at, uint8_t high, uint32_t low)
-{
-    return av_put32(at, (uint32_t)high << 24 | (low & AV_PSN_MASK));
-}
-
-static uint32_t take_pair(const uint8_t **at, uint8_t *high)
-{
-    *high = **at;
-    return av_take32(at) & AV_PSN_MASK;
-}
-
 uint32_t av_piece_encode(const struct av_piece *piece, uint8_t header[AV_PIECE_MAX_HEADER_BYTES])
 {
     const unsigned parts = parts_of(piece->kind, piece->flags);
-    uint8_t *at = put_pair(header, piece->kind, piece->destination);
-    at = put_pair(at, piece->flags, piece->source);
-    at = put_pair(at, piece->attempt, piece->psn);
-    at = put_pair(at, piece->detail, piece->length);
+    uint8_t *at = av_piece_put_base(
+        header, (struct av_piece_base){
+                    av_piece_word(piece->kind, piece->destination, piece->flags, piece->source),
+                    av_piece_word(piece->attempt, piece->psn, piece->detail, piece->length),
+                });
     if (piece->flags & AV_PIECE_EXTENT)
         at = av_put32(av_put32(at, piece->offset), piece->total);
     if (parts & REMOTE)
@@ -87,11 +77,8 @@ static bool is_consistent(const struct av_piece *piece, unsigned parts)
 
 bool av_piece_decode(const uint8_t *header, struct av_piece *piece)
 {
-    const uint8_t *at = header;
-    piece->destination = take_pair(&at, &piece->kind);
-    piece->source = take_pair(&at, &piece->flags);
-    piece->psn = take_pair(&at, &piece->attempt);
-    piece->length = take_pair(&at, &piece->detail);
+    const uint8_t *at = header + AV_PIECE_BASE_BYTES;
+    av_piece_take_base(header, piece);
     const unsigned parts = parts_of(piece->kind, piece->flags);
 
     const bool has_extent = piece->flags & AV_PIECE_EXTENT;

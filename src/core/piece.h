@@ -3,7 +3,8 @@
 #ifndef AV_CORE_PIECE_H
 #define AV_CORE_PIECE_H
 
-#include <linux/types.h>
+#include "core/numbers.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -90,6 +91,40 @@ static inline uint32_t av_mtu_bytes(uint8_t mtu)
 static inline uint32_t av_psn_count(uint32_t length, uint8_t mtu)
 {
     return length == 0 ? 1 : ((length - 1) >> (7 + mtu)) + 1;
+}
+
+/* The 16 bytes that every header starts with, as two words. */
+struct av_piece_base {
+    uint64_t route; /* kind, destination, flags, source */
+    uint64_t place; /* attempt, PSN, detail, length */
+};
+
+static inline uint64_t av_piece_word(uint8_t first_tag, uint32_t first, uint8_t second_tag,
+                                     uint32_t second)
+{
+    return (uint64_t)first_tag << 56 | (uint64_t)(first & AV_PSN_MASK) << 32 |
+           (uint32_t)second_tag << 24 | (second & AV_PSN_MASK);
+}
+
+static inline uint8_t *av_piece_put_base(uint8_t *at, struct av_piece_base base)
+{
+    return av_put64(av_put64(at, base.route), base.place);
+}
+
+/* Reads each byte once, since the sender may still be able to change it. */
+static inline void av_piece_take_base(const uint8_t *at, struct av_piece *piece)
+{
+    uint64_t route = av_take64(&at);
+    uint64_t place = av_take64(&at);
+    __asm__("" : "+r"(route), "+r"(place));
+    piece->kind = (uint8_t)(route >> 56);
+    piece->destination = (uint32_t)(route >> 32) & AV_PSN_MASK;
+    piece->flags = (uint8_t)(route >> 24);
+    piece->source = (uint32_t)route & AV_PSN_MASK;
+    piece->attempt = (uint8_t)(place >> 56);
+    piece->psn = (uint32_t)(place >> 32) & AV_PSN_MASK;
+    piece->detail = (uint8_t)(place >> 24);
+    piece->length = (uint32_t)place & AV_PSN_MASK;
 }
 
 /* Returns the header's length. */

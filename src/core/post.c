@@ -1,7 +1,7 @@
 /* The one validator of work requests. As on hardware, what can't be queued is refused here, and a
  * bad key or length becomes an error completion. */
 #include "core/dma.h"
-#include "core/qp.h"
+#include "core/express.h"
 
 struct operation {
     uint8_t kind;
@@ -95,28 +95,30 @@ static void describe(const struct av_qp *qp, const struct ibv_send_wr *wr,
         copy_list(request->sges, wr->sg_list, wr->num_sge);
 }
 
-int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr)
+int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last)
 {
     const int error = check_send(qp, wr);
     if (error)
         return error;
-    const bool was_idle = av_work_queue_is_idle(&qp->sends);
     struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
     describe(qp, wr, request);
     if (qp->state == IBV_QPS_ERR) {
         av_qp_fail(qp);
-        return 0;
+    } else if (qp->state == IBV_QPS_RTS && !av_express_send(qp, request, is_last) && qp->peer) {
+        av_peer_schedule(qp);
+        qp->endpoint->wants_answers |=
+            av_direct_suits(qp->peer, request) && qp->requester.sending != qp->sends.completed;
     }
-    if (qp->state == IBV_QPS_SQD)
-        return 0;
-    av_responder_note_reply(qp);
-    if (was_idle) {
-        av_requester_start(qp);
-        return 0;
-    }
-    av_peer_schedule(qp);
-    qp->endpoint->wants_answers |= av_direct_suits(qp->peer, request);
     return 0;
+}
+
+void av_qp_note_posts(struct av_qp *qp, bool was_idle)
+{
+    if (qp->state != IBV_QPS_RTS || av_work_queue_is_idle(&qp->sends))
+        return;
+    av_responder_note_reply(qp);
+    if (was_idle)
+        av_requester_start(qp);
 }
 
 int av_qp_post_receive(struct av_qp *qp, const struct ibv_recv_wr *wr)

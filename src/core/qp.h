@@ -82,8 +82,11 @@ void av_qp_report_drained(struct av_qp *qp);
 int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask);
 void av_qp_query(const struct av_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init);
 
-/* post.c: one request each, left for the next transmit. */
-int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr);
+/* post.c: one request each, left for the next transmit. They need no time. If `is_last`, no post
+ * follows closely. */
+int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last);
 int av_qp_post_receive(struct av_qp *qp, const struct ibv_recv_wr *wr);
+/* Must follow sends, with the time set, and be told whether the send queue was idle before them. */
+void av_qp_note_posts(struct av_qp *qp, bool was_idle);
 
 #endif

@@ -27,7 +27,8 @@ void av_requester_start(struct av_qp *qp)
     qp->requester.has_sent = true;
     qp->peer->asked_at = qp->endpoint->now;
     av_completer_start_waiting(qp);
-    av_peer_schedule(qp);
+    if (qp->requester.sending != qp->sends.posted)
+        av_peer_schedule(qp);
 }
 
 void av_requester_rewind(struct av_qp *qp)

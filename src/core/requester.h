@@ -60,7 +60,8 @@ void av_requester_rewind(struct av_qp *qp);
 void av_completer_init(struct av_qp *qp);
 /* The QP has begun to wait for its peer. */
 void av_completer_start_waiting(struct av_qp *qp);
-/* Returns where the piece's payload goes, or NULL. */
+void av_completer_take_ack(struct av_qp *qp, uint8_t attempt, uint32_t psn);
+/* For any answer. Returns where the piece's payload goes, or NULL. */
 struct av_assembly *av_completer_begin(struct av_qp *qp, const struct av_piece *answer);
 void av_completer_finish(struct av_qp *qp);
 void av_completer_abort(struct av_qp *qp, enum av_abort_cause cause);

@@ -74,6 +74,7 @@ void av_responder_drop_answers(struct av_qp *qp);
 void av_responder_owe_answer(struct av_qp *qp, const struct av_answer *answer);
 void av_responder_owe_ack(struct av_qp *qp, uint32_t psn, bool is_awaited);
 void av_responder_owe_nak(struct av_qp *qp, uint32_t psn, uint8_t syndrome);
+void av_responder_note_ack_sent(struct av_qp *qp);
 /* Queues at most one piece of data. */
 enum av_emit av_responder_emit(struct av_qp *qp);
 /* The QP is going. The program has seen its receives complete, so their ACK stays behind. */

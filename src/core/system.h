@@ -45,6 +45,26 @@ static inline av_time av_clock(void)
     return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
 }
 
+struct av_rough_clock {
+    av_time time;
+    uint64_t cycles;
+};
+
+/* The processor's counter is quicker to read than the clock, and says when that is worth it. */
+static inline av_time av_rough_clock(struct av_rough_clock *clock)
+{
+#if defined(__x86_64__)
+    enum {
+        FRESH_CYCLES = 2048
+    };
+    const uint64_t cycles = __builtin_ia32_rdtsc();
+    if (cycles - clock->cycles < FRESH_CYCLES)
+        return clock->time;
+    clock->cycles = cycles;
+#endif
+    return clock->time = av_clock();
+}
+
 static inline struct timespec av_timespec(av_time time)
 {
     return (struct timespec){.tv_sec = (time_t)(time / AV_SECOND),

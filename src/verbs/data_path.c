@@ -8,14 +8,20 @@ int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_sen
     struct av_qp *ours = av_qp_of(qp);
     uint64_t bytes = 0;
     int error = 0;
-    av_lane_enter(ours->lane);
+    struct av_lane *lane = ours->lane;
+    av_lock(&lane->lock);
+    const bool was_idle = av_work_queue_is_idle(&ours->sends);
     for (; wr; wr = wr->next) {
-        error = av_qp_post_send(ours, wr);
+        error = av_qp_post_send(ours, wr, !wr->next && av_lane_expects_lone_post(lane));
         if (error)
             break;
         bytes += av_qp_send_at(ours, ours->sends.posted - 1)->length;
     }
-    av_lane_leave_after_post(ours->lane, bytes);
+    /* Only now, since a message may have left already. */
+    lane->endpoint.now = av_lane_clock(lane);
+    av_qp_note_posts(ours, was_idle);
+    av_lane_leave_after_post(lane, bytes,
+                             ours->peer ? ours->peer->backend->bytes_worth_a_flush : 0);
     if (error && bad_wr)
         *bad_wr = wr;
     return -error;

@@ -119,7 +119,9 @@ void sim_free_objects(void)
 
 void sim_post(const struct sim_qp *qp, struct ibv_send_wr *wr)
 {
-    assert_int_equal(av_qp_post_send(qp->qp, wr), 0);
+    const bool was_idle = av_work_queue_is_idle(&qp->qp->sends);
+    assert_int_equal(av_qp_post_send(qp->qp, wr, true), 0);
+    av_qp_note_posts(qp->qp, was_idle);
 }
 
 void sim_post_simple(const struct sim_qp *qp, enum ibv_wr_opcode opcode,
