@@ -130,7 +130,7 @@ void av_shm_hang_up(struct av_shm_connection *connection)
     free(connection);
 }
 
-void av_shm_break(struct av_shm_connection *connection)
+AV_ASIDE void av_shm_break(struct av_shm_connection *connection)
 {
     struct av_path *path = &connection->path->path;
     av_shm_hang_up(connection);
@@ -397,7 +397,7 @@ static void take_bytes(struct av_shm_connection *connection, av_time now)
     }
 }
 
-void av_shm_attend(struct av_shm *shm, av_time now)
+AV_ASIDE void av_shm_attend(struct av_shm *shm, av_time now)
 {
     struct epoll_event events[EVENTS_PER_CALL];
     const long count =

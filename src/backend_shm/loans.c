@@ -131,14 +131,14 @@ static bool land(const struct loan *loan)
     return av_peer_omit(peer, loan->length);
 }
 
-bool av_shm_take_loan(struct av_shm_connection *connection, uint64_t address, uint32_t length,
-                      av_time now)
+AV_ASIDE bool av_shm_take_loan(struct av_shm_connection *connection, uint64_t address,
+                               uint32_t length, av_time now)
 {
     const struct loan loan = {connection, address, length, connection->reader.loans_read++, now};
     return length > 0 && connection->path->path.reach && land(&loan);
 }
 
-bool av_shm_help(struct av_shm_connection *connection, av_time now)
+AV_ASIDE bool av_shm_help(struct av_shm_connection *connection, av_time now)
 {
     struct av_shm_side *peer = connection->peer;
     uint32_t state = atomic_load_explicit(&peer->offer, memory_order_acquire);

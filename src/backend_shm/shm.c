@@ -72,7 +72,7 @@ static void set_doorbell(struct av_shm *shm)
     transport->doorbell_at_rest = stamp > only->sizes.cells ? stamp - only->sizes.cells : 0;
 }
 
-static bool receive(struct av_transport *transport, unsigned events, av_time now)
+AV_HOT static bool receive(struct av_transport *transport, unsigned events, av_time now)
 {
     struct av_shm *shm = shm_of(transport);
     bool arrived = false;
@@ -87,7 +87,10 @@ static bool receive(struct av_transport *transport, unsigned events, av_time now
         if (av_shm_has_input(connection))
             arrived |= av_shm_read(connection, now) != 0;
     }
-    set_doorbell(shm);
+    if (arrived)
+        transport->doorbell = NULL;
+    else
+        set_doorbell(shm);
     return arrived;
 }
 

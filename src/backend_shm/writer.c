@@ -3,6 +3,7 @@
 #include "backend_shm/shm.h"
 #include "core/dma.h"
 #include "core/numbers.h"
+#include "core/system.h"
 
 enum {
     LENT_FROM = 16 * 1024,
@@ -72,7 +73,7 @@ static bool advance(uint32_t *known, uint32_t count, uint32_t written)
     return is_news;
 }
 
-bool av_shm_follow_reader(struct av_shm_connection *connection)
+AV_ASIDE bool av_shm_follow_reader(struct av_shm_connection *connection)
 {
     struct av_shm_writer *writer = &connection->writer;
     const struct av_shm_side *peer = connection->peer;

@@ -1,6 +1,7 @@
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/requester.h"
+#include "core/system.h"
 
 #define FIRST_BACKOFF (100 * AV_MICROSECOND)
 #define LONGEST_BACKOFF (200 * AV_MILLISECOND)
@@ -104,7 +105,7 @@ void av_completer_start_waiting(struct av_qp *qp)
     arm(qp);
 }
 
-void av_completer_fail(struct av_qp *qp, enum ibv_wc_status status)
+AV_ASIDE void av_completer_fail(struct av_qp *qp, enum ibv_wc_status status)
 {
     av_qp_revoke_requests(qp);
     av_qp_complete_send(qp, status);

@@ -163,7 +163,7 @@ void av_cq_detach(struct av_cq *cq, struct av_lane *lane)
 static bool wakes(enum av_cq_arming arming, const struct av_completion *completion)
 {
     if (arming == AV_CQ_ARMED_FOR_SOLICITED)
-        return completion->solicited || completion->status != IBV_WC_SUCCESS;
+        return completion->solicited || completion->wc.status != IBV_WC_SUCCESS;
     return arming == AV_CQ_ARMED_FOR_ANY;
 }
 
@@ -197,6 +197,19 @@ uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, u
     return stored;
 }
 
+bool av_cq_push_quietly(struct av_cq *cq, const struct av_completion *completion)
+{
+    av_lock(&cq->lock);
+    const uint32_t waiting = atomic_load_explicit(&cq->count, memory_order_relaxed);
+    const bool is_quiet = cq->arming == AV_CQ_UNARMED && waiting < cq->capacity && !cq->overflowed;
+    if (is_quiet) {
+        cq->entries[(cq->oldest + waiting) & cq->mask] = *completion;
+        atomic_store_explicit(&cq->count, waiting + 1, memory_order_relaxed);
+    }
+    av_unlock(&cq->lock);
+    return is_quiet;
+}
+
 void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released)
 {
     av_lock(&cq->lock);
@@ -220,17 +233,7 @@ static uint32_t take(struct av_cq *cq, uint32_t room, struct ibv_wc *wc)
     const uint32_t taken = AV_MIN(room, count);
     for (uint32_t i = 0; i < taken; i++) {
         const struct av_completion *entry = &cq->entries[(cq->oldest + i) & cq->mask];
-        wc[i] = (struct ibv_wc){
-            .wr_id = entry->wr_id,
-            .status = (enum ibv_wc_status)entry->status,
-            .opcode = (enum ibv_wc_opcode)entry->opcode,
-            .byte_len = entry->byte_len,
-            .imm_data = entry->immediate,
-            .qp_num = entry->qp_number,
-            .src_qp = entry->source_qp_number,
-            .wc_flags = entry->has_immediate ? IBV_WC_WITH_IMM : 0,
-            .slid = entry->source_lid,
-        };
+        wc[i] = entry->wc;
         atomic_store_explicit(entry->released, entry->release_to, memory_order_release);
     }
     /* Starting over when empty keeps a huge CQ within a few cache lines. */

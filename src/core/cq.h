@@ -13,18 +13,10 @@ struct av_channel {
 };
 
 struct av_completion {
-    uint64_t wr_id;
+    struct ibv_wc wc;
     /* As on hardware, a queue's slots come back when the completion is polled. */
     _Atomic uint32_t *released;
     uint32_t release_to;
-    uint32_t byte_len;
-    __be32 immediate;
-    uint32_t qp_number;
-    uint32_t source_qp_number;
-    uint16_t source_lid;
-    uint8_t status;
-    uint8_t opcode;
-    bool has_immediate;
     bool solicited;
 };
 
@@ -86,6 +78,8 @@ void av_cq_detach(struct av_cq *cq, struct av_lane *lane);
 
 /* Returns how many it stored: fewer if the CQ has overflowed, now or earlier. */
 uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, uint32_t count);
+/* Stores one, unless that would raise an event. */
+bool av_cq_push_quietly(struct av_cq *cq, const struct av_completion *completion);
 /* Removes the entries of one work queue. */
 void av_cq_purge(struct av_cq *cq, const _Atomic uint32_t *released);
 uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc);

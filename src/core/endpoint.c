@@ -184,7 +184,8 @@ bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
         av_timers_run(&endpoint->timers, now);
     av_endpoint_transmit(endpoint);
     endpoint->outcomes.are_held = false;
-    av_outcomes_publish(&endpoint->outcomes);
+    if (endpoint->outcomes.count > 0)
+        av_outcomes_publish(&endpoint->outcomes);
     return arrived;
 }
 

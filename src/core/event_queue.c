@@ -106,7 +106,7 @@ static void lock_event(struct av_event_queue *queue, struct av_event *event)
     }
 }
 
-void av_event_raise(struct av_event_queue *queue, struct av_event *event)
+AV_ASIDE void av_event_raise(struct av_event_queue *queue, struct av_event *event)
 {
     lock_event(queue, event);
     /* Every event rings, for edge-triggered waiters; only one byte stays. */

@@ -11,86 +11,82 @@ enum {
 
 _Static_assert((int)LONGEST_MESSAGE <= (int)AV_MIN_FRAGMENT_BYTES, "it travels in one piece");
 
-static bool may_go_at_once(const struct av_qp *qp, const struct av_send_request *request)
+static bool may_go_at_once(const struct av_qp *qp, const struct ibv_send_wr *wr)
 {
     const struct av_requester *requester = &qp->requester;
-    const bool is_in_window =
-        qp->sends.completed == requester->sending ||
-        requester->next_psn - av_qp_send_at(qp, qp->sends.completed)->psn < AV_PSN_WINDOW;
-    return request->kind == AV_PIECE_SEND && request->length - 1 < LONGEST_MESSAGE &&
-           !(request->piece_flags & AV_PIECE_IMMEDIATE) && !request->is_fenced &&
-           requester->sending + 1 == qp->sends.posted && requester->started == requester->sending &&
-           !requester->is_cautious && !requester->paused_until && is_in_window && qp->peer &&
-           av_list_is_empty(&qp->peer->qps_with_output) && av_list_is_empty(&qp->peer->last_words);
+    if (wr->opcode != IBV_WR_SEND || wr->num_sge != 1 ||
+        wr->sg_list->length - 1 >= LONGEST_MESSAGE || (wr->send_flags & IBV_SEND_FENCE) ||
+        qp->state != IBV_QPS_RTS || !qp->peer)
+        return false;
+    if (requester->sending != qp->sends.posted || requester->is_cautious ||
+        requester->paused_until || !av_list_is_empty(&qp->peer->qps_with_output) ||
+        !av_list_is_empty(&qp->peer->last_words))
+        return false;
+    return av_work_queue_is_idle(&qp->sends) ||
+           requester->next_psn - av_qp_send_at(qp, qp->sends.completed)->psn < AV_PSN_WINDOW;
 }
 
-static uint8_t *payload_of(const struct av_qp *qp, struct av_send_request *request)
+static const uint8_t *payload_of(const struct av_qp *qp, const struct ibv_send_wr *wr)
 {
-    if (request->is_inline)
-        return (uint8_t *)request->sges;
-    const struct ibv_sge *sge = request->sges;
-    const struct av_region *region =
-        sge->length == request->length
-            ? av_region_find(qp->pd, sge->lkey, sge->addr, sge->length, 0)
-            : NULL;
+    const struct ibv_sge *sge = wr->sg_list;
+    if (wr->send_flags & IBV_SEND_INLINE)
+        return (const uint8_t *)(uintptr_t)sge->addr;
+    const struct av_region *region = av_region_find(qp->pd, sge->lkey, sge->addr, sge->length, 0);
     return region ? av_region_at(region, sge->addr) : NULL;
 }
 
-static inline uint8_t *put_headers(const struct av_qp *qp, const struct av_send_request *request,
-                                   bool with_ack, uint8_t *at)
+/* With nothing scheduled, an ACK is all that the responder can owe. */
+static bool owes_ack(const struct av_qp *qp)
 {
-    const uint32_t destination = qp->attr.dest_qp_num;
-    if (with_ack)
-        at = av_piece_put_base(
-            at, (struct av_piece_base){
-                    av_piece_word(AV_PIECE_ACK, destination, WHOLE, qp->number),
-                    av_piece_word(qp->responder.attempt, qp->responder.ack_psn, 0, 0),
-                });
-    return av_piece_put_base(
-        at, (struct av_piece_base){
-                av_piece_word(AV_PIECE_SEND, destination, request->piece_flags | WHOLE, qp->number),
-                av_piece_word(qp->requester.attempt, qp->requester.next_psn,
-                              (uint8_t)qp->attr.path_mtu, request->length),
-            });
+    return qp->responder.unacknowledged > 0;
 }
 
-static bool queue(struct av_qp *qp, struct av_send_request *request, bool with_ack, bool is_last)
+static uint8_t *put_headers(const struct av_qp *qp, const struct ibv_send_wr *wr, uint8_t *at)
 {
-    const struct av_backend *backend = qp->peer->backend;
-    struct av_path *path = qp->peer->path;
-    const uint32_t header_bytes = (1U + with_ack) * AV_PIECE_BASE_BYTES;
-    const uint8_t *payload = payload_of(qp, request);
+    const uint64_t route = av_piece_word(0, qp->attr.dest_qp_num, WHOLE, qp->number);
+    const struct av_piece_base ack = {
+        route | av_piece_word(AV_PIECE_ACK, 0, 0, 0),
+        av_piece_word(qp->responder.attempt, qp->responder.ack_psn, 0, 0),
+    };
+    const struct av_piece_base send = {
+        route | av_piece_word(AV_PIECE_SEND, 0, av_qp_flags_for(qp, wr), 0),
+        av_piece_word(qp->requester.attempt, qp->requester.next_psn, (uint8_t)qp->attr.path_mtu,
+                      wr->sg_list->length),
+    };
+    return av_piece_put_base(owes_ack(qp) ? av_piece_put_base(at, ack) : at, send);
+}
+
+bool av_express_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last)
+{
+    const uint8_t *payload = may_go_at_once(qp, wr) ? payload_of(qp, wr) : NULL;
     if (!payload)
         return false;
-    if (!backend->reserve) {
-        /* All as header, which backends copy. */
-        uint8_t bytes[2 * AV_PIECE_BASE_BYTES + LONGEST_MESSAGE];
-        av_dma_copy(put_headers(qp, request, with_ack, bytes), payload, request->length);
-        return backend->queue(path, bytes, header_bytes + request->length, &(struct av_payload){0});
-    }
-    uint8_t *place = backend->reserve(path, header_bytes + request->length, is_last);
+    const struct av_backend *backend = qp->peer->backend;
+    struct av_path *path = qp->peer->path;
+    const uint32_t length = wr->sg_list->length;
+    const uint32_t total = (1U + owes_ack(qp)) * AV_PIECE_BASE_BYTES + length;
+    uint8_t bytes[2 * AV_PIECE_BASE_BYTES + LONGEST_MESSAGE];
+    uint8_t *place = backend->reserve ? backend->reserve(path, total, is_last) : bytes;
     if (!place)
         return false;
-    av_dma_copy(put_headers(qp, request, with_ack, place), payload, request->length);
+    av_dma_copy(put_headers(qp, wr, place), payload, length);
+    /* All as header, which backends copy. */
+    if (place == bytes)
+        return backend->queue(path, bytes, total, &(struct av_payload){0});
     if (is_last)
         backend->hand_over(path);
     return true;
 }
 
-bool av_express_send(struct av_qp *qp, struct av_send_request *request, bool is_last)
+void av_express_note_sent(struct av_qp *qp, struct av_send_request *request)
 {
     struct av_requester *requester = &qp->requester;
-    /* With nothing scheduled, an ACK is all that the responder can owe. */
-    const bool with_ack = qp->responder.unacknowledged > 0;
-    if (!may_go_at_once(qp, request) || !queue(qp, request, with_ack, is_last))
-        return false;
-    if (with_ack)
+    if (owes_ack(qp))
         av_responder_note_ack_sent(qp);
     request->psn = requester->next_psn;
     request->end_psn = ++requester->next_psn;
     requester->started = ++requester->sending;
     av_peer_wants_flush(qp->peer);
-    return true;
 }
 
 static bool take_send(struct av_qp *qp, const struct av_piece *send, const uint8_t *payload)
@@ -114,13 +110,12 @@ static bool take_send(struct av_qp *qp, const struct av_piece *send, const uint8
     responder->expected_psn = (send->psn + 1) & AV_PSN_MASK;
     av_responder_owe_ack(qp, responder->expected_psn, send->flags & AV_PIECE_AWAITED);
     av_qp_complete_receive(qp,
-                           &(struct av_completion){.byte_len = send->length,
+                           &(struct av_completion){.wc.byte_len = send->length,
                                                    .solicited = send->flags & AV_PIECE_SOLICITED});
     return true;
 }
 
-__attribute__((flatten)) size_t av_express_deliver(struct av_peer *peer, const uint8_t *bytes,
-                                                   size_t length)
+size_t av_express_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length)
 {
     size_t used = 0;
     while (length - used >= AV_PIECE_BASE_BYTES) {

@@ -5,6 +5,7 @@
 #include "core/numbers.h"
 #include "core/peer.h"
 #include "core/qp.h"
+#include "core/system.h"
 
 void av_inbound_forget(struct av_inbound *inbound, const struct av_qp *qp)
 {
@@ -100,13 +101,11 @@ static size_t padding_length(const uint8_t *bytes, size_t length)
 }
 
 /* Returns the bytes used, or 0 if they are no header. */
-static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t length)
+AV_ASIDE static size_t take_header(struct av_peer *peer, const uint8_t *bytes, size_t length)
 {
     struct av_inbound *inbound = &peer->inbound;
     if (inbound->header_fill == 0 && length >= AV_PIECE_BASE_BYTES) {
-        const size_t used = av_express_deliver(peer, bytes, length);
-        if (used > 0)
-            return used;
+
         /* A copy, since the sender may still be able to change the bytes. */
         memcpy(inbound->header, bytes, AV_PIECE_BASE_BYTES);
         const uint32_t needed = av_piece_header_length(inbound->header);
@@ -138,7 +137,7 @@ static uint32_t next_offset(const struct av_inbound *inbound)
     return inbound->piece.offset + inbound->piece.length - inbound->payload_left;
 }
 
-static size_t take_payload(struct av_inbound *inbound, const uint8_t *bytes, size_t length)
+AV_ASIDE static size_t take_payload(struct av_inbound *inbound, const uint8_t *bytes, size_t length)
 {
     const uint32_t used = (uint32_t)AV_MIN(length, inbound->payload_left);
     if (inbound->assembly &&
@@ -148,13 +147,17 @@ static size_t take_payload(struct av_inbound *inbound, const uint8_t *bytes, siz
     return used;
 }
 
-bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length)
+AV_HOT bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t length)
 {
     av_peer_heard(peer);
+    struct av_inbound *inbound = &peer->inbound;
     while (length > 0) {
-        const size_t used = peer->inbound.payload_left > 0
-                                ? take_payload(&peer->inbound, bytes, length)
-                                : take_header(peer, bytes, length);
+        size_t used = inbound->payload_left == 0 && inbound->header_fill == 0
+                          ? av_express_deliver(peer, bytes, length)
+                          : 0;
+        if (used == 0)
+            used = inbound->payload_left > 0 ? take_payload(inbound, bytes, length)
+                                             : take_header(peer, bytes, length);
         if (used == 0)
             return false;
         bytes += used;

@@ -89,7 +89,9 @@ static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
         lane->last_burst_was_long = lane->burst_length >= LONG_BURST;
     lane->burst_length = 0;
     lane->deferred_bytes = 0;
+    lane->endpoint.outcomes.are_for_caller = true;
     const bool arrived = av_lane_progress(lane, now);
+    lane->endpoint.outcomes.are_for_caller = false;
     if (arrived)
         av_daemons_note_arrival(lane, true);
     av_daemons_cover(lane);

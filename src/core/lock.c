@@ -16,7 +16,7 @@ void av_nap(void)
     av_allow_cancel(cancel_state);
 }
 
-bool av_lock_before(struct av_lock *lock, av_time deadline)
+AV_ASIDE bool av_lock_before(struct av_lock *lock, av_time deadline)
 {
     const av_time began = av_clock();
     bool is_taken = false;

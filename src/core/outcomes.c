@@ -1,10 +1,15 @@
 #include "core/outcomes.h"
 
 #include "core/qp.h"
+#include "core/system.h"
 
 void av_outcomes_add(struct av_outcomes *outcomes, struct av_qp *qp, struct av_cq *cq,
                      const struct av_completion *completion)
 {
+    /* With no ACK to go first, and no other thread to share the CQ's cache lines with. */
+    if (outcomes->are_for_caller && outcomes->count == 0 && !av_endpoint_has_output(qp->endpoint) &&
+        av_cq_push_quietly(cq, completion))
+        return;
     outcomes->qps[outcomes->count] = qp;
     outcomes->cqs[outcomes->count] = cq;
     outcomes->completions[outcomes->count++] = *completion;
@@ -12,7 +17,7 @@ void av_outcomes_add(struct av_outcomes *outcomes, struct av_qp *qp, struct av_c
         av_outcomes_publish(outcomes);
 }
 
-void av_outcomes_publish(struct av_outcomes *outcomes)
+AV_ASIDE void av_outcomes_publish(struct av_outcomes *outcomes)
 {
     for (uint32_t first = 0, end; first < outcomes->count; first = end) {
         struct av_cq *cq = outcomes->cqs[first];

@@ -16,6 +16,7 @@ enum {
 
 struct av_outcomes {
     bool are_held;
+    bool are_for_caller; /* the thread at work is one that polls */
     uint32_t count;
     struct av_qp *qps[AV_MOST_OUTCOMES];
     struct av_cq *cqs[AV_MOST_OUTCOMES];

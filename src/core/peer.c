@@ -2,6 +2,7 @@
 
 #include "core/numbers.h"
 #include "core/qp.h"
+#include "core/system.h"
 
 #include <stdlib.h>
 
@@ -214,7 +215,7 @@ static enum av_emit take_turn(struct av_qp *qp)
 /* A piece from each role in rotation, so that a long message holds up nobody. A QP that finds the
  * path full keeps its place, unless it has just filled it; the others are still asked, since a
  * short piece may fit. */
-static bool take_turns(struct av_peer *peer)
+AV_ASIDE static bool take_turns(struct av_peer *peer)
 {
     enum {
         REFUSALS_PER_TURN = 8,

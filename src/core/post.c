@@ -62,14 +62,12 @@ static void describe(const struct av_qp *qp, const struct ibv_send_wr *wr,
                      struct av_send_request *request)
 {
     const struct operation *operation = &operations[wr->opcode];
-    const bool is_signalled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
     uint64_t length = total_length(wr->sg_list, wr->num_sge);
     bool fits = length <= AV_MAX_MESSAGE_BYTES;
     *request = (struct av_send_request){
         .wr_id = wr->wr_id,
         .kind = operation->kind,
-        .piece_flags = (uint8_t)(operation->piece_flags | (is_signalled ? AV_PIECE_AWAITED : 0) |
-                                 (wr->send_flags & IBV_SEND_SOLICITED ? AV_PIECE_SOLICITED : 0)),
+        .piece_flags = operation->piece_flags | av_qp_flags_for(qp, wr),
         .wc_opcode = operation->wc_opcode,
         .is_fenced = wr->send_flags & IBV_SEND_FENCE,
         .is_inline = wr->send_flags & IBV_SEND_INLINE,
@@ -100,11 +98,14 @@ int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last
     const int error = check_send(qp, wr);
     if (error)
         return error;
+    const bool has_left = av_express_send(qp, wr, is_last);
     struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
     describe(qp, wr, request);
-    if (qp->state == IBV_QPS_ERR) {
+    if (has_left) {
+        av_express_note_sent(qp, request);
+    } else if (qp->state == IBV_QPS_ERR) {
         av_qp_fail(qp);
-    } else if (qp->state == IBV_QPS_RTS && !av_express_send(qp, request, is_last) && qp->peer) {
+    } else if (qp->state == IBV_QPS_RTS && qp->peer) {
         av_peer_schedule(qp);
         qp->endpoint->wants_answers |=
             av_direct_suits(qp->peer, request) && qp->requester.sending != qp->sends.completed;

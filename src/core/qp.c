@@ -1,6 +1,7 @@
 #include "core/qp.h"
 
 #include "core/numbers.h"
+#include "core/system.h"
 
 #include <stdlib.h>
 
@@ -182,14 +183,14 @@ void av_qp_abandon_requests(struct av_qp *qp)
     av_qp_fail(qp);
 }
 
-void av_qp_fail(struct av_qp *qp)
+AV_ASIDE void av_qp_fail(struct av_qp *qp)
 {
     av_qp_revoke_requests(qp);
     qp->state = IBV_QPS_ERR;
     while (!av_work_queue_is_idle(&qp->sends))
         av_qp_complete_send(qp, IBV_WC_WR_FLUSH_ERR);
     while (!av_work_queue_is_idle(&qp->receives))
-        av_qp_complete_receive(qp, &(struct av_completion){.status = IBV_WC_WR_FLUSH_ERR});
+        av_qp_complete_receive(qp, &(struct av_completion){.wc.status = IBV_WC_WR_FLUSH_ERR});
     av_timer_cancel(&qp->endpoint->timers, &qp->requester.timer);
     av_requester_init(qp);
     qp->requester.sending = qp->requester.started = qp->sends.posted;
@@ -199,11 +200,11 @@ static void push(struct av_qp *qp, struct av_work_queue *queue, struct av_comple
 {
     completion->released = &queue->released;
     completion->release_to = queue->completed;
-    completion->qp_number = qp->number;
+    completion->wc.qp_num = qp->number;
     av_outcomes_add(&qp->endpoint->outcomes, qp, queue->cq, completion);
 }
 
-void av_qp_lost_completion(struct av_qp *qp)
+AV_ASIDE void av_qp_lost_completion(struct av_qp *qp)
 {
     /* Failing here would pull the QP from under the role that is completing. */
     if (qp->state != IBV_QPS_ERR)
@@ -216,10 +217,10 @@ void av_qp_complete_send(struct av_qp *qp, enum ibv_wc_status status)
     if (status == IBV_WC_SUCCESS && !(request->piece_flags & AV_PIECE_AWAITED))
         return;
     struct av_completion completion = {
-        .wr_id = request->wr_id,
-        .status = (uint8_t)status,
-        .opcode = request->wc_opcode,
-        .byte_len = status == IBV_WC_SUCCESS ? request->length : 0,
+        .wc.wr_id = request->wr_id,
+        .wc.status = status,
+        .wc.opcode = (enum ibv_wc_opcode)request->wc_opcode,
+        .wc.byte_len = status == IBV_WC_SUCCESS ? request->length : 0,
     };
     push(qp, &qp->sends, &completion);
 }
@@ -228,10 +229,10 @@ void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion)
 {
     const struct av_receive_request *request =
         av_work_queue_at(&qp->receives, qp->receives.completed++);
-    completion->wr_id = request->wr_id;
-    completion->opcode |= IBV_WC_RECV;
-    completion->source_qp_number = qp->attr.dest_qp_num;
-    completion->source_lid = qp->attr.ah_attr.dlid;
+    completion->wc.wr_id = request->wr_id;
+    completion->wc.opcode |= IBV_WC_RECV;
+    completion->wc.src_qp = qp->attr.dest_qp_num;
+    completion->wc.slid = qp->attr.ah_attr.dlid;
     push(qp, &qp->receives, completion);
 }
 

@@ -50,6 +50,14 @@ static inline struct av_send_request *av_qp_send_at(const struct av_qp *qp, uint
     return av_work_queue_at(&qp->sends, index);
 }
 
+/* The flags that a request's options give its pieces. */
+static inline uint8_t av_qp_flags_for(const struct av_qp *qp, const struct ibv_send_wr *wr)
+{
+    const bool is_signalled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED);
+    return (uint8_t)((is_signalled ? AV_PIECE_AWAITED : 0) |
+                     (wr->send_flags & IBV_SEND_SOLICITED ? AV_PIECE_SOLICITED : 0));
+}
+
 /* qp_life.c: a QP in a lane. These take the locks that they need. */
 int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct av_qp **created);
 int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask);

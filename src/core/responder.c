@@ -13,7 +13,7 @@ static uint32_t end_psn(const struct av_qp *qp, const struct av_piece *request)
 
 static void complete_receive_in_error(struct av_qp *qp, enum ibv_wc_status status)
 {
-    av_qp_complete_receive(qp, &(struct av_completion){.status = (uint8_t)status});
+    av_qp_complete_receive(qp, &(struct av_completion){.wc.status = status});
 }
 
 static void owe_fatal_nak(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
@@ -120,10 +120,10 @@ void av_responder_finish(struct av_qp *qp, const struct av_piece *last)
     if (!responder->uses_receive)
         return;
     struct av_completion completion = {
-        .opcode = last->kind == AV_PIECE_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
-        .byte_len = last->total,
-        .immediate = last->immediate,
-        .has_immediate = last->flags & AV_PIECE_IMMEDIATE,
+        .wc.opcode = last->kind == AV_PIECE_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
+        .wc.byte_len = last->total,
+        .wc.imm_data = last->immediate,
+        .wc.wc_flags = last->flags & AV_PIECE_IMMEDIATE ? IBV_WC_WITH_IMM : 0,
         .solicited = last->flags & AV_PIECE_SOLICITED,
     };
     av_qp_complete_receive(qp, &completion);

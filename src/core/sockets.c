@@ -49,7 +49,7 @@ void av_sockets_note(struct av_lane *lane, struct av_socket_events events)
         lane->endpoint.transports[rank]->events |= events.by_rank[rank];
 }
 
-void av_sockets_look(struct av_lane *lane, av_time now)
+AV_ASIDE void av_sockets_look(struct av_lane *lane, av_time now)
 {
     lane->next_look = now + LOOK_INTERVAL;
     av_sockets_note(lane, ask_kernel(lane, -1, &(struct timespec){0}));

@@ -12,6 +12,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* For the few functions that every message passes: all that they call is compiled into them, but
+ * for what is marked as off the usual way. */
+#define AV_HOT __attribute__((flatten))
+#define AV_ASIDE __attribute__((noinline))
+
 static inline long av_system_result(long result)
 {
     return result < 0 ? -errno : result;

@@ -1,4 +1,5 @@
 #include "core/timer.h"
+#include "core/system.h"
 
 #include <stddef.h>
 
@@ -63,7 +64,7 @@ void av_timer_cancel(struct av_timers *timers, struct av_timer *timer)
     av_timer_init(timer, timer->expire);
 }
 
-void av_timer_move(struct av_timers *timers, struct av_timer *timer, av_time due)
+AV_ASIDE void av_timer_move(struct av_timers *timers, struct av_timer *timer, av_time due)
 {
     av_timer_cancel(timers, timer);
     timer->due = due;
@@ -71,7 +72,7 @@ void av_timer_move(struct av_timers *timers, struct av_timer *timer, av_time due
         timers->first = meld(timers->first, timer);
 }
 
-void av_timers_run(struct av_timers *timers, av_time now)
+AV_ASIDE void av_timers_run(struct av_timers *timers, av_time now)
 {
     while (timers->first && timers->first->due <= now) {
         struct av_timer *timer = timers->first;

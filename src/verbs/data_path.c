@@ -3,7 +3,8 @@
 #include "core/lane.h"
 #include "core/qp.h"
 
-int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+AV_HOT int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
+                              struct ibv_send_wr **bad_wr)
 {
     struct av_qp *ours = av_qp_of(qp);
     uint64_t bytes = 0;
@@ -27,7 +28,8 @@ int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_sen
     return -error;
 }
 
-int av_verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+AV_HOT int av_verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
+                              struct ibv_recv_wr **bad_wr)
 {
     struct av_qp *ours = av_qp_of(qp);
     int error = 0;
@@ -43,7 +45,7 @@ int av_verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_rec
     return -error;
 }
 
-int av_verbs_poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wc)
+AV_HOT int av_verbs_poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wc)
 {
     return room < 0 ? -EINVAL : (int)av_cq_poll(av_cq_of(cq), (uint32_t)room, wc);
 }
