@@ -1,4 +1,5 @@
 #include "backend_shm/shm.h"
+#include "core/numbers.h"
 
 enum {
     BYTES_PER_CALL = 256 * 1024,
@@ -7,6 +8,8 @@ enum {
     /* Telling the writer how far we are costs a fence, so it hears only at each such share of a
      * ring. */
     REPORTS_PER_LAP = 4,
+    CACHE_LINE = 64,
+    PREFETCH_BYTES = 1024,
 };
 
 static void report(struct av_shm_connection *connection)
@@ -33,6 +36,9 @@ static bool take_bulk(struct av_shm_connection *connection, uint32_t end, uint32
     const uint32_t size = connection->sizes.bulk_bytes;
     const uint32_t offset = (end - length) & (size - 1);
     connection->reader.bulk_read = end;
+    /* Parsing would wait for one line after the other. */
+    for (uint32_t at = 0; at < AV_MIN(length, PREFETCH_BYTES); at += CACHE_LINE)
+        __builtin_prefetch(&connection->reader.bulk[(offset + at) & (size - 1)]);
     return length <= size - offset &&
            av_peer_deliver(connection->path->path.peer, &connection->reader.bulk[offset], length);
 }

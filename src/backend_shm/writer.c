@@ -18,6 +18,7 @@ enum {
     /* What is waiting, a header, and its loan. */
     CELLS_PER_PIECE = 3,
     CACHE_LINE = 64,
+    PREFETCH_BYTES = 512,
 };
 
 _Static_assert(LENT_FROM <= AV_LEAST_BULK_BYTES / FRAGMENTS_PER_AREA, "what is not lent must fit");
@@ -216,7 +217,7 @@ bool av_shm_queue(struct av_path *path, const uint8_t *header, uint32_t header_l
     return true;
 }
 
-uint8_t *av_shm_reserve(struct av_path *path, uint32_t length, bool is_last)
+AV_HOT uint8_t *av_shm_reserve(struct av_path *path, uint32_t length, bool is_last)
 {
     struct av_shm_connection *connection = av_shm_path_of(path)->connection;
     struct av_shm_writer *writer = &connection->writer;
@@ -231,10 +232,13 @@ uint8_t *av_shm_reserve(struct av_path *path, uint32_t length, bool is_last)
     prepare_run(connection, length);
     uint8_t *place = &writer->bulk[writer->run_end & (connection->sizes.bulk_bytes - 1)];
     writer->run_end += length;
+    /* The reader had these lines last, and each store would wait for its own. */
+    av_prefetch_to_store(
+        &writer->bulk[(writer->run_end + PREFETCH_BYTES) & (connection->sizes.bulk_bytes - 1)]);
     return place;
 }
 
-void av_shm_hand_over(struct av_path *path)
+AV_HOT void av_shm_hand_over(struct av_path *path)
 {
     struct av_shm_connection *connection = av_shm_path_of(path)->connection;
     struct av_shm_writer *writer = &connection->writer;
@@ -245,7 +249,7 @@ void av_shm_hand_over(struct av_path *path)
     writer->reserved_bytes = 0;
 }
 
-void av_shm_flush(struct av_path *path, av_time now)
+AV_HOT void av_shm_flush(struct av_path *path, av_time now)
 {
     (void)now;
     struct av_shm_connection *connection = av_shm_path_of(path)->connection;

@@ -247,7 +247,8 @@ AV_ASIDE static bool take_turns(struct av_peer *peer)
 size_t av_peer_transmit(struct av_peer *peer)
 {
     av_peer_release_acks(peer);
-    const bool has_more = queue_last_words(peer) && take_turns(peer);
+    const bool has_more =
+        queue_last_words(peer) && !av_list_is_empty(&peer->qps_with_output) && take_turns(peer);
     const size_t queued = peer->queued_bytes;
     peer->queued_bytes = 0;
     av_list_remove(&peer->in_output);
