@@ -35,6 +35,7 @@ if(ANYVERBS_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(bench)
 include(cmake/Packaging.cmake)
 
 if(ANYVERBS_TESTS AND CMOCKA_LIBRARY AND CMOCKA_INCLUDE_DIR)

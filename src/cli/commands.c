@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/bench.h"
 #include "cli/environment.h"
 #include "cli/info.h"
 #include "cli/prefix.h"
@@ -82,6 +83,12 @@ static const struct command commands[] = {
         .switch_name = "mthome",
         .switch_help = "print only the prefix that old VAPI makefiles call MTHOME",
         .execute = execute_info,
+    },
+    {
+        .name = "bench",
+        .operands = "[OPTION...] [HOST | --serve]",
+        .summary = "measure latency, bandwidth and more, here or between two hosts",
+        .hand_over = become_bench,
     },
 };
 

@@ -20,6 +20,8 @@ struct command {
     const char *switch_help;
     bool takes_program;
     void (*execute)(const struct arguments *arguments);
+    /* In place of `execute`: another program reads the words, and gives the help too. */
+    void (*hand_over)(char **words);
 };
 
 /* NULL past the last command. */

@@ -17,7 +17,7 @@ static void print_overview(void)
          "\n"
          "Commands:");
     for (size_t i = 0; command_at(i); i++)
-        printf("  %-6s%s\n", command_at(i)->name, command_at(i)->summary);
+        printf("  %-7s%s\n", command_at(i)->name, command_at(i)->summary);
 }
 
 static void print_options(const struct command *command)
@@ -45,6 +45,8 @@ static void print_backends(void)
 
 void show_help(const struct command *command)
 {
+    if (command && command->hand_over)
+        command->hand_over((char *[]){(char[]){"--help"}, NULL});
     if (command)
         printf("Usage: anyverbs %s %s\n\n%s\n", command->name, command->operands, command->details);
     else

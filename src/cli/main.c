@@ -28,6 +28,8 @@ int main(int argc, char **argv)
         show_help(argc > 2 ? parse_command(argv[2]) : NULL);
 
     const struct command *command = parse_command(argv[1]);
+    if (command->hand_over)
+        command->hand_over(argv + 2);
     const struct arguments arguments = parse_arguments(command, argv + 2);
     command->execute(&arguments);
     finish_output();

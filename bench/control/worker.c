@@ -1,0 +1,99 @@
+#include "control/worker.h"
+
+#include "control/channel.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct worker *self;
+static struct scoreboard *board;
+
+void worker_begin(const struct worker *worker, struct scoreboard *scoreboard)
+{
+    self = worker;
+    board = scoreboard;
+}
+
+static noreturn void conclude(enum status status, struct reason *why)
+{
+    make_printable(why->text);
+    if (!atomic_flag_test_and_set(&board->has_verdict)) {
+        board->outcome.why = *why;
+        board->outcome.status = status;
+    }
+    if (status != STATUS_OK && self->channel >= 0)
+        send_message(self->channel, status == STATUS_SKIPPED ? MESSAGE_SKIPPED : MESSAGE_FAILED,
+                     why->text, strlen(why->text));
+    _exit(EXIT_SUCCESS);
+}
+
+void succeed(void)
+{
+    conclude(STATUS_OK, &(struct reason){""});
+}
+
+void fail_case(const char *format, ...)
+{
+    struct reason why;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why.text, sizeof why.text, format, arguments);
+    va_end(arguments);
+    conclude(STATUS_FAILED, &why);
+}
+
+void skip_case(const char *format, ...)
+{
+    struct reason why;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why.text, sizeof why.text, format, arguments);
+    va_end(arguments);
+    conclude(STATUS_SKIPPED, &why);
+}
+
+int must(int result, const char *action)
+{
+    if (result < 0)
+        fail_case("can't %s: %s", action, strerror(errno));
+    return result;
+}
+
+void report(enum metric metric, double value)
+{
+    if (is_leader(self))
+        board->outcome.values[metric] = value;
+}
+
+void meet_team(const struct worker *worker)
+{
+    if (!is_leader(worker)) {
+        meet(worker->channel);
+        return;
+    }
+    for (unsigned rank = 1; rank < worker->team_size; rank++)
+        receive_number(worker->channels[rank], 0);
+    for (unsigned rank = 1; rank < worker->team_size; rank++)
+        send_number(worker->channels[rank], 0);
+}
+
+void take_core(const struct worker *worker, bool stays)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    unsigned to_pass = worker->rank % (unsigned)CPU_COUNT(&allowed);
+    size_t core = 0;
+    while (!CPU_ISSET(core, &allowed) || to_pass-- > 0)
+        core++;
+    cpu_set_t chosen;
+    CPU_ZERO(&chosen);
+    CPU_SET(core, &chosen);
+    sched_setaffinity(0, sizeof chosen, &chosen);
+    if (!stays)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
