@@ -13,7 +13,7 @@
 /* No byte is zero, so that one that never arrived shows. */
 static uint64_t pattern_word(size_t index, unsigned seed)
 {
-    const uint64_t place = index + ((uint64_t)(seed + 1) << 32);
+    const uint64_t place = index + (seed + UINT64_C(1)) * (GIB + 2);
     return (place * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(0x0101010101010101);
 }
 

@@ -51,8 +51,17 @@ const struct bench_case *find_case(const struct experiment *experiment, const ch
 /* The device comes before its yardsticks. */
 static int compare_series(const struct bench_case *one, const struct bench_case *other)
 {
-    const int by_kind = uses_device(&other->job) - uses_device(&one->job);
-    return by_kind ? by_kind : strcmp(one->name, other->name);
+    const int keys[] = {
+        uses_device(&other->job) - uses_device(&one->job),
+        strcmp(one->family, other->family),
+        (int)one->job.operation - (int)other->job.operation,
+        (int)one->job.transport - (int)other->job.transport,
+    };
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        if (keys[i])
+            return keys[i];
+    }
+    return strcmp(one->name, other->name);
 }
 
 const struct bench_case *next_series(const struct experiment *experiment,

@@ -40,11 +40,21 @@ static struct outcome run_once(const struct stage *stage, const struct bench_cas
     return outcome;
 }
 
-static void fit_iterations(struct job *job, const struct outcome *last)
+static void fit_iterations(struct job *job, const double values[METRIC_COUNT])
 {
-    const double messages = last->values[MESSAGE_RATE] * 1000 * job->duration_ms;
+    const double messages = values[MESSAGE_RATE] * 1000 * job->duration_ms;
     const double iterations = job->pattern == PING_PONG ? messages / 2 : messages;
     job->iterations = (uint32_t)LESSER(GREATER(iterations, MIN_ITERATIONS), MAX_ITERATIONS);
+}
+
+/* Ping-pongs of one size on one path are alike enough to save a slow tool its pilot run. */
+static void borrow_pace(const struct experiment *experiment, struct bench_case *one)
+{
+    for (const struct bench_case *other = experiment->cases; other < one; other++) {
+        if (other->status == STATUS_OK && other->x == one->x && other->job.operation == OP_SEND &&
+            other->needs_one_host == one->needs_one_host)
+            fit_iterations(&one->job, other->values[0]);
+    }
 }
 
 /* A tool runs for a count, so each of its runs tells the next how many fill the time. */
@@ -57,11 +67,11 @@ static struct outcome run_tool(const struct stage *stage, struct bench_case *one
         const struct outcome pilot = run_once(stage, one);
         if (pilot.status != STATUS_OK)
             return pilot;
-        fit_iterations(job, &pilot);
+        fit_iterations(job, pilot.values);
     }
     const struct outcome outcome = run_once(stage, one);
     if (outcome.status == STATUS_OK)
-        fit_iterations(job, &outcome);
+        fit_iterations(job, outcome.values);
     return outcome;
 }
 
@@ -87,6 +97,8 @@ static void take_turn(const struct stage *stage, const struct experiment *experi
         explain(&one->why, "not tried, since its first cases timed out");
         return;
     }
+    if (uses_tool(&one->job) && one->job.pattern == PING_PONG && round == 0)
+        borrow_pace(experiment, one);
     const struct outcome outcome =
         uses_tool(&one->job) ? run_tool(stage, one) : run_once(stage, one);
     if (outcome.status == STATUS_PENDING)

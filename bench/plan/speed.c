@@ -93,7 +93,7 @@ static void plan_speed(const struct options *options, struct results *results,
                        const struct experiment *model, enum pattern pattern)
 {
     struct experiment *experiment = add_experiment(results, model);
-    const struct sizes sweep = SIZES(0, 8, 256, 4 * KIB, 64 * KIB, MIB, 4 * MIB);
+    const struct sizes sweep = SIZES(0, 64, 4 * KIB, 64 * KIB, MIB, 4 * MIB);
     const struct sizes quick_sweep = SIZES(4 * KIB, MIB);
     const struct sizes single = SIZES(8);
     const struct sizes sizes = model->axis ? choose_sizes(options, sweep, quick_sweep)

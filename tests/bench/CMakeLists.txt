@@ -1,0 +1,20 @@
+foreach(unit statistics quoting formats payload)
+  add_executable(bench_${unit} test_${unit}.c)
+  target_link_libraries(bench_${unit} PRIVATE bench_parts ${CMOCKA_LIBRARY})
+  set_target_properties(bench_${unit} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME bench/${unit} COMMAND bench_${unit})
+endforeach()
+
+# The scripts run in the harness of the command's tests.
+set(harness bash ${PROJECT_SOURCE_DIR}/tests/cli/harness.sh ${PROJECT_BINARY_DIR})
+foreach(script options alone two_hosts)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script}.sh)
+  file(STRINGS ${script}.sh names REGEX "^test_")
+  list(TRANSFORM names REPLACE "^test_([a-z0-9_]+).*" "\\1")
+  foreach(name ${names})
+    set(test bench/${script}/${name})
+    add_test(NAME ${test} COMMAND ${harness} ../bench/${script} ${name} "${ANYVERBS_SANITIZE}")
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+  endforeach()
+endforeach()
