@@ -18,42 +18,32 @@ void worker_begin(const struct worker *worker, struct scoreboard *scoreboard)
     board = scoreboard;
 }
 
-static noreturn void conclude(enum status status, struct reason *why)
+static noreturn void conclude(enum status status, const char *text)
 {
-    make_printable(why->text);
     if (!atomic_flag_test_and_set(&board->has_verdict)) {
-        board->outcome.why = *why;
+        explain(&board->outcome.why, "%s", text);
         board->outcome.status = status;
     }
     if (status != STATUS_OK && self->channel >= 0)
         send_message(self->channel, status == STATUS_SKIPPED ? MESSAGE_SKIPPED : MESSAGE_FAILED,
-                     why->text, strlen(why->text));
+                     text, strlen(text));
     _exit(EXIT_SUCCESS);
 }
 
 void succeed(void)
 {
-    conclude(STATUS_OK, &(struct reason){""});
+    conclude(STATUS_OK, "");
 }
 
-void fail_case(const char *format, ...)
+void give_up(enum status status, const char *format, ...)
 {
-    struct reason why;
+    char text[REASON_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(why.text, sizeof why.text, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    conclude(STATUS_FAILED, &why);
-}
-
-void skip_case(const char *format, ...)
-{
-    struct reason why;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why.text, sizeof why.text, format, arguments);
-    va_end(arguments);
-    conclude(STATUS_SKIPPED, &why);
+    make_printable(text);
+    conclude(status, text);
 }
 
 int must(int result, const char *action)

@@ -48,8 +48,9 @@ static inline bool is_leader(const struct worker *worker)
 
 void worker_begin(const struct worker *worker, struct scoreboard *scoreboard);
 noreturn void succeed(void);
-PRINTF_LIKE(1) noreturn void fail_case(const char *format, ...);
-PRINTF_LIKE(1) noreturn void skip_case(const char *format, ...);
+PRINTF_LIKE(2) noreturn void give_up(enum status status, const char *format, ...);
+#define fail_case(...) give_up(STATUS_FAILED, __VA_ARGS__)
+#define skip_case(...) give_up(STATUS_SKIPPED, __VA_ARGS__)
 /* Returns the result of a system call, unless it is negative: then "can't `action`". */
 int must(int result, const char *action);
 

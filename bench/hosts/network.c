@@ -43,6 +43,8 @@ static bool add_host(struct network *network, bool is_v6, unsigned subnet, struc
     const int fd = enter_new_network(why);
     if (fd < 0)
         return false;
+    /* No link-local address, which libfabric would choose and then fail to reach. */
+    write_setting("/proc/sys/net/ipv6/conf/default/addr_gen_mode", "1");
     const unsigned index = network->host_count++;
     network->hosts[index] = place(fd, HOST_INTERFACE, is_v6, subnet, FIRST_HOST_NUMBER + index);
     return true;

@@ -8,6 +8,8 @@ enum {
     PILOT_BYTES = 16 * MIB,
     MIN_ITERATIONS = 10,
     MAX_PILOT_ITERATIONS = 1000,
+    MAX_PILOTS = 2,
+    SHORTEST_SHARE = 3, /* a third of the time */
     /* A path that a firewall blocks would cost a time limit for each of its cases. */
     TIMEOUTS_TO_GIVE_UP = 2,
 };
@@ -57,22 +59,23 @@ static void borrow_pace(const struct experiment *experiment, struct bench_case *
     }
 }
 
-/* A tool runs for a count, so each of its runs tells the next how many fill the time. */
+/* A tool runs for a count, so each of its runs tells the next how many fill the time. One that was
+ * far too short was only a pilot. */
 static struct outcome run_tool(const struct stage *stage, struct bench_case *one)
 {
     struct job *job = &one->job;
-    if (job->iterations == 0) {
+    if (job->iterations == 0)
         job->iterations =
             LESSER(GREATER(PILOT_BYTES / job->size, MIN_ITERATIONS), MAX_PILOT_ITERATIONS);
-        const struct outcome pilot = run_once(stage, one);
-        if (pilot.status != STATUS_OK)
-            return pilot;
-        fit_iterations(job, pilot.values);
-    }
-    const struct outcome outcome = run_once(stage, one);
-    if (outcome.status == STATUS_OK)
+    for (unsigned pilots = 0;; pilots++) {
+        const uint32_t used = job->iterations;
+        const struct outcome outcome = run_once(stage, one);
+        if (outcome.status != STATUS_OK)
+            return outcome;
         fit_iterations(job, outcome.values);
-    return outcome;
+        if (used >= job->iterations / SHORTEST_SHARE || pilots == MAX_PILOTS)
+            return outcome;
+    }
 }
 
 static bool is_hopeless(const struct experiment *experiment, const struct bench_case *one)

@@ -8,6 +8,7 @@
 enum {
     SINGLE_SIZE_MS = 80,
     SWEEP_MS = 20,
+    FABRIC_MS = 80, /* fi_pingpong has no warm-up, which would weigh on a short run */
 };
 
 /* The places of the comparisons. */
@@ -58,7 +59,7 @@ static bool has_backend(const struct options *options, bool is_local)
 }
 
 static void add_yardsticks(const struct options *options, struct experiment *experiment,
-                           struct job job)
+                           const struct job *model)
 {
     static const struct {
         enum transport transport;
@@ -77,8 +78,11 @@ static void add_yardsticks(const struct options *options, struct experiment *exp
         {VIA_FABRIC_SHM, OP_SEND, YARDSTICK_LIBFABRIC, true},
     };
     for (size_t i = 0; i < COUNT(rivals); i++) {
+        struct job job = *model;
         job.transport = rivals[i].transport;
         job.operation = rivals[i].operation;
+        if (rivals[i].yardstick == YARDSTICK_LIBFABRIC)
+            job.duration_ms = default_job(options, FABRIC_MS).duration_ms;
         const bool sleeps = job.operation == OP_WRITE;
         const bool is_of_interest = sleeps ? has_member(options->operations, OP_WRITE)
                                            : has_backend(options, rivals[i].is_local);
@@ -104,7 +108,7 @@ static void plan_speed(const struct options *options, struct results *results,
         job.size = sizes.at[i];
         for (size_t backend = 0; backend < options->backend_count; backend++)
             add_backend(options, experiment, options->backends[backend], job);
-        add_yardsticks(options, experiment, job);
+        add_yardsticks(options, experiment, &job);
     }
 }
 
