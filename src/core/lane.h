@@ -6,7 +6,9 @@
 #define AV_CORE_LANE_H
 
 #include "core/endpoint.h"
+#include "core/numbers.h"
 #include "core/process.h"
+#include "core/system.h"
 
 #include <stdatomic.h>
 
@@ -29,6 +31,7 @@ struct av_watch {
 struct av_lane {
     struct av_lock lock;
     struct av_watch watch;
+    struct av_rough_clock clock;
     av_time vain_since; /* when polls began to find nothing; 0 if the last found something */
 
     av_time next_look; /* at the sockets that aren't read at every turn */
@@ -64,7 +67,19 @@ void av_lane_enter(struct av_lane *lane);
 /* Sends what is ready, and leaves the rest with the daemons. */
 void av_lane_leave(struct av_lane *lane);
 /* The same after posting `bytes`, which may wait for the next post so that they share a frame. */
-void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes);
+void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes, uint32_t bytes_worth_a_flush);
+
+static inline bool av_lane_expects_lone_post(const struct av_lane *lane)
+{
+    return lane->burst_length <= 1;
+}
+
+/* The time, up to a microsecond old. Needs the lock. */
+static inline av_time av_lane_clock(struct av_lane *lane)
+{
+    const av_time rough = av_rough_clock(&lane->clock);
+    return AV_MAX(rough, lane->endpoint.now);
+}
 
 /* The program polled a CQ, which holds `*completions`, and found it empty. Returns true now and
  * then while such polls stay fruitless. */
@@ -87,10 +102,11 @@ struct av_socket_events av_sockets_await(const struct av_lane *lane);
 void av_sockets_note(struct av_lane *lane, struct av_socket_events events);
 void av_sockets_look(struct av_lane *lane, av_time now);
 
-/* av_endpoint_progress, and now and then a look at the sockets. */
+/* av_endpoint_progress, and now and then a look at the sockets. While the receive daemon watches
+ * them they are left to it: it would sleep through a call that another thread had taken. */
 static inline bool av_lane_progress(struct av_lane *lane, av_time now)
 {
-    if (now >= lane->next_look)
+    if (now >= lane->next_look && (lane->watch.by_caller || !lane->has_daemons))
         av_sockets_look(lane, now);
     return av_endpoint_progress(&lane->endpoint, now);
 }
