@@ -71,6 +71,15 @@ void meet_team(const struct worker *worker)
         send_number(worker->channels[rank], 0);
 }
 
+uint64_t start_together(const struct worker *worker)
+{
+    meet_team(worker);
+    /* Those who are told first may take the leader's core while it tells the others. */
+    const uint64_t start = now();
+    meet_team(worker);
+    return start;
+}
+
 void take_core(const struct worker *worker, bool stays)
 {
     cpu_set_t allowed;

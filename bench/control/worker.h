@@ -58,6 +58,8 @@ void report(enum metric metric, double value);
 
 /* Returns once the whole team has come this far. */
 void meet_team(const struct worker *worker);
+/* The same, and gives the leader a time before which nobody went on. */
+uint64_t start_together(const struct worker *worker);
 
 /* Moves to a core that depends on the rank, and unless it `stays`, is free to leave it again. */
 void take_core(const struct worker *worker, bool stays);

@@ -86,10 +86,7 @@ void measure_all_to_all(struct worker *worker)
     const struct payload payload = payload_create(worker->job.size, COMMON_SEED);
     const uint64_t start = now();
     connect_to_all(worker, &payload);
-    meet_team(worker);
-    /* Those who are told first start while the leader tells the others, and may take its core. */
-    const uint64_t connected = now();
-    meet_team(worker);
+    const uint64_t connected = start_together(worker);
     exchange(worker);
     meet_team(worker);
     report(SETUP_TIME, in_units(connected - start, MILLISECOND));

@@ -12,7 +12,6 @@
 enum {
     WINDOW = 64, /* messages */
     RECEIVE_DEPTH = 8 * WINDOW,
-    WARM_UP_SHARE = 4,
     COMMON_SEED = 1, /* every sender's messages land in one buffer */
 };
 
@@ -31,7 +30,7 @@ static noreturn void send_by_verbs(const struct worker *worker, const struct pay
     const struct rdma_address own = verbs_api.open(payload, 1);
     const struct rdma_address peer = swap_rdma_addresses(worker, worker->channel, &own);
     connect_qps(&verbs_api, worker->channel, &peer, &shape, 0, 1);
-    meet_team(worker);
+    start_together(worker);
     struct completion completions[POLL_BATCH];
     for (size_t room = WINDOW;; room = verbs_await(completions, UINT64_MAX)) {
         for (size_t i = 0; i < room; i++)
@@ -42,7 +41,7 @@ static noreturn void send_by_verbs(const struct worker *worker, const struct pay
 static noreturn void send_by_tcp(const struct worker *worker, const struct payload *payload)
 {
     const int fd = connect_tcp(worker, worker->channel, false);
-    meet_team(worker);
+    start_together(worker);
     for (size_t offset = 0;; offset %= payload->size)
         offset += bytes_moved(send(fd, payload->out + offset, payload->size - offset, MSG_NOSIGNAL),
                               "send");
@@ -103,19 +102,16 @@ static void receive_and_report(const struct worker *worker, const struct payload
         accept_qps(worker, &inflow);
     else
         accept_sockets(worker, &inflow);
-    meet_team(worker);
 
-    const uint64_t duration = worker->job.duration_ms * MILLISECOND;
-    inflow.receive_until(&inflow, now() + duration / WARM_UP_SHARE);
-    const struct inflow at_start = inflow;
-    const uint64_t start = now();
-    inflow.receive_until(&inflow, start + duration);
+    /* No warm-up: what it left waiting behind a lost frame would be counted as if sent in time. */
+    const uint64_t start = start_together(worker);
+    inflow.receive_until(&inflow, start + worker->job.duration_ms * MILLISECOND);
     const double seconds = in_units(now() - start, SECOND);
 
     double shares[MAX_TEAM_SIZE];
     double total = 0;
     for (unsigned i = 0; i < inflow.senders; i++) {
-        shares[i] = (double)(inflow.bytes[i] - at_start.bytes[i]);
+        shares[i] = (double)inflow.bytes[i];
         total += shares[i];
         if (inflow.bytes[i] >= payload->size)
             payload_verify(payload, payload->size, COMMON_SEED);

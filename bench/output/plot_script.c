@@ -17,9 +17,6 @@ enum {
     LINEAR_SPAN = 40,
 };
 
-/* A logarithmic axis has no place for 0 bytes, so it stands here. */
-#define PLACE_OF_ZERO 0.25
-
 struct extent {
     double least; /* above 0 */
     double most;
@@ -108,8 +105,9 @@ static void put_frame(FILE *file, const struct plot *plot, size_t height, char v
     put_setting(file, "title", text, "");
     SET_TEXT(text, "%s, %s", names->description, names->unit);
     put_setting(file, value_axis == 'x' ? "xlabel" : "ylabel", text, "");
+    const char *path = plot->experiment->routed_hosts ? "namespaces around a router" : at->path;
     SET_TEXT(text, "Medians of %u round%s; %s, %s, MTU %u; %s%s%s, %u cores", plot->results->rounds,
-             plot->results->rounds == 1 ? "" : "s", at->path, at->interface, at->mtu, at->host,
+             plot->results->rounds == 1 ? "" : "s", path, at->interface, at->mtu, at->host,
              at->peer[0] ? " with " : "", at->peer, at->cores);
     put_setting(file, "label", text, " at screen 0.01, character 0.8 textcolor rgb \"#707070\"");
 }
@@ -160,15 +158,20 @@ static void put_bars(FILE *file, const struct plot *plot)
     fputs("plot -1\n", file);
 }
 
-static double place_of(uint32_t x)
+/* A logarithmic axis has no place for 0, so it stands a step before the next size. */
+static double place_of(const struct experiment *experiment, uint32_t x)
 {
-    return x ? x : PLACE_OF_ZERO;
+    for (size_t i = 0; x == 0 && i < experiment->case_count; i++) {
+        if (experiment->cases[i].x > 0)
+            return experiment->cases[i].x / 4.0;
+    }
+    return GREATER(x, 1);
 }
 
 static void put_size_axis(FILE *file, const struct experiment *experiment)
 {
-    const double first = place_of(experiment->cases[0].x);
-    const double last = place_of(experiment->cases[experiment->case_count - 1].x);
+    const double first = place_of(experiment, experiment->cases[0].x);
+    const double last = place_of(experiment, experiment->cases[experiment->case_count - 1].x);
     char text[NAME_SIZE];
     SET_TEXT(text, "%s, bytes", experiment->axis);
     put_setting(file, "xlabel", text, "");
@@ -177,10 +180,11 @@ static void put_size_axis(FILE *file, const struct experiment *experiment)
     double previous = 0;
     for (size_t i = 0; i < experiment->case_count; i++) {
         const uint32_t x = experiment->cases[i].x;
-        if (place_of(x) <= previous || place_of(x) < previous * least_step)
+        const double place = place_of(experiment, x);
+        if (place <= previous || place < previous * least_step)
             continue;
-        fprintf(file, "%s\"%s\" %.2f", previous > 0 ? ", " : "", format_size(x).text, place_of(x));
-        previous = place_of(x);
+        fprintf(file, "%s\"%s\" %.2f", previous > 0 ? ", " : "", format_size(x).text, place);
+        previous = place;
     }
     fputs(")\n", file);
 }
@@ -195,7 +199,7 @@ static size_t put_points(FILE *file, const struct plot *plot, const char *name)
             continue;
         count++;
         if (file)
-            fprintf(file, "%.2f %g\n", place_of(one->x),
+            fprintf(file, "%.2f %g\n", place_of(plot->experiment, one->x),
                     summarise_metric(one, plot->metric).median);
     }
     return count;

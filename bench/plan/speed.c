@@ -6,9 +6,9 @@
 #define SLEEPER "sleeping thread"
 
 enum {
-    SINGLE_SIZE_MS = 80,
-    SWEEP_MS = 20,
-    FABRIC_MS = 80, /* fi_pingpong has no warm-up, which would weigh on a short run */
+    SINGLE_SIZE_MS = 60,
+    SWEEP_MS = 16,
+    FABRIC_MS = 60, /* fi_pingpong has no warm-up, which would weigh on a short run */
 };
 
 /* The places of the comparisons. */

@@ -10,6 +10,7 @@ enum {
     CONGESTION_MS = 1000,
     CONGESTION_MESSAGE_SIZE = 64 * KIB,
     SCALE_MS = 100,
+    REGISTRATION_MS = 20,
     ALL_TO_ALL_MESSAGE_SIZE = KIB,
     CROWD_TIME_LIMIT_S = 60,
 };
@@ -148,7 +149,7 @@ static void plan_registration(const struct options *options, struct results *res
     static const uint32_t sizes[] = {4 * KIB, GIB};
     struct experiment *experiment = add_experiment(results, &model);
     for (size_t i = 0; i < options->backend_count * COUNT(sizes); i++) {
-        struct job job = default_job(options, SCALE_MS / 4);
+        struct job job = default_job(options, REGISTRATION_MS);
         job.size = sizes[i % COUNT(sizes)];
         struct bench_case *added = add_device_case(experiment, options->backends[i / COUNT(sizes)],
                                                    format_size(job.size).text, job);
