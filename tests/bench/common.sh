@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154,SC2034 # harness.sh sets the variables, and tests read ours
 # What the benchmark's scripts share.
 
+# ThreadSanitizer would add a second to the end of each worker.
+export TSAN_OPTIONS=atexit_sleep_ms=0
+
 # The time limit is for machines that are busy with other tests.
 brief=(--quick --time 2 --time-limit 100)
 one_case=(--suite latency --backend tcp --operation send --api verbs)
