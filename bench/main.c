@@ -96,7 +96,7 @@ static int run(const struct options *options)
 
     const size_t measured = count_cases(&results, STATUS_OK, STATUS_OK);
     const size_t failed = count_cases(&results, STATUS_FAILED, STATUS_TIMED_OUT);
-    printf("\n%zu cases measured, %zu skipped and %zu failed in %.0f s%s\n", measured,
+    printf("\nCases: %zu measured, %zu skipped and %zu failed in %.0f s%s\n", measured,
            count_cases(&results, STATUS_SKIPPED, STATUS_SKIPPED), failed,
            in_units(now() - start, SECOND), interruption() ? ", until interrupted" : "");
     const bool is_written = write_outputs(options, &results);

@@ -53,6 +53,14 @@ int must(int result, const char *action)
     return result;
 }
 
+void require_peer(const struct worker *worker, const uint8_t gid[GID_SIZE], const char *what)
+{
+    const struct in6_addr client = address_as_gid(&worker->peer);
+    if (worker->distrusts_address && memcmp(gid, &client, GID_SIZE) != 0)
+        fail_case("the %s is not that of the client's address, %s", what,
+                  address_format(&worker->peer).text);
+}
+
 void report(enum metric metric, double value)
 {
     if (is_leader(self))

@@ -54,6 +54,9 @@ PRINTF_LIKE(2) noreturn void give_up(enum status status, const char *format, ...
 /* Returns the result of a system call, unless it is negative: then "can't `action`". */
 int must(int result, const char *action);
 
+/* On a server, fails the case unless the address, as a GID, is the client's own. */
+void require_peer(const struct worker *worker, const uint8_t gid[GID_SIZE], const char *what);
+
 void report(enum metric metric, double value);
 
 /* Returns once the whole team has come this far. */

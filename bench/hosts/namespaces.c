@@ -60,7 +60,8 @@ static bool take_if_safe(bool (*step)(void))
 bool isolate_network(struct reason *why)
 {
     return take_if_safe(unshare_network) || take_if_safe(unshare_user_and_network) ||
-           explain(why, "this user can't make network namespaces: %s", strerror(errno));
+           explain(why, "this user can't make network namespaces: %s",
+                   errno == ENOSPC ? "the system allows no more" : strerror(errno));
 }
 
 int enter_new_network(struct reason *why)

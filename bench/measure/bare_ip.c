@@ -99,6 +99,9 @@ static int open_tcp(const struct worker *worker)
 {
     /* A server never connects to a port of its client's choosing. */
     const int fd = connect_tcp(worker, worker->channel, !is_leader(worker));
+    const union address caller = peer_address_of(fd);
+    const struct in6_addr gid = address_as_gid(&caller);
+    require_peer(worker, gid.s6_addr, "TCP connection");
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, worker->job.pattern == PING_PONG);
     return fd;
 }

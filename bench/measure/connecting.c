@@ -2,8 +2,6 @@
 
 #include "control/channel.h"
 
-#include <string.h>
-
 enum {
     MAX_QP_NUMBER = (1 << 24) - 1,
     /* Both ends send before they receive, so this many numbers must fit a socket's buffer. */
@@ -27,10 +25,7 @@ struct rdma_address receive_rdma_address(const struct worker *worker, int channe
     address.rkey = (uint32_t)receive_number(channel, UINT32_MAX);
     address.out = receive_number(channel, UINT64_MAX);
     address.in = receive_number(channel, UINT64_MAX);
-    const struct in6_addr caller = address_as_gid(&worker->peer);
-    if (worker->distrusts_address && memcmp(address.gid, &caller, GID_SIZE) != 0)
-        fail_case("the client's GID is not the address that it calls from, %s",
-                  address_format(&worker->peer).text);
+    require_peer(worker, address.gid, "GID");
     return address;
 }
 

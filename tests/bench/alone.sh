@@ -102,7 +102,7 @@ test_ordinary_user_and_moved_prefix() {
     cp "$build/lib/anyverbs/anyverbs-bench" prefix/lib/anyverbs
     chmod -R a+rX prefix
     expect 0 as_ordinary_user "$anyverbs" bench "${brief[@]}" "${one_case[@]}" --compare none
-    contains "$out" "1 cases measured"
+    contains "$out" "Cases: 1 measured"
     if as_ordinary_user unshare -Urn ip link add type veth 2>/dev/null; then
         contains "$out" "two network namespaces"
     fi

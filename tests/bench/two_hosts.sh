@@ -76,7 +76,7 @@ test_server_checks_what_it_is_sent() {
         "$(text "")" "$unset"
     is_refused "backend has a character" "$hello" "$job" "$(text "a=/b")"
     is_refused "bad --progress 'fast'" "$hello" "$job" "$(text tcp)" "$(text fast)"
-    is_refused "GID is not the address that it calls from" "$hello" "$job" "$(text tcp)" "$unset" \
+    is_refused "GID is not that of the client's address" "$hello" "$job" "$(text tcp)" "$unset" \
         '\x00\x01\x00\x10\0\0\0\0\0\0\0\0\0\0\xff\xff\x7f\0\0\x02' "$(numbers 1)"{,,,}
 
     bench 0 --port "$port" "${one_case[@]}" --compare none 127.0.0.1
