@@ -54,24 +54,28 @@ static bool learn_region(struct av_path *path, uint32_t key, struct av_region_ca
     return true;
 }
 
-uint8_t *av_cards_locate(struct av_qp *qp, const struct av_send_request *request,
-                         uint64_t generation)
+bool av_cards_allow(struct av_qp *qp, const struct av_send_request *request, uint64_t generation,
+                    uint8_t **place)
 {
     const unsigned access =
         request->kind == AV_PIECE_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
     const struct av_known_qp *target = &qp->requester.target;
     if ((target->generation != generation && !learn_qp(qp, generation)) ||
         !(target->access & access))
-        return NULL;
+        return false;
+    if (request->length == 0)
+        return true;
 
     struct av_known_regions *regions = &qp->peer->regions;
     if (regions->generation != generation)
         *regions = (struct av_known_regions){.generation = generation};
     struct av_region_card *card = &regions->cards[av_key_slot(request->rkey, AV_KNOWN_REGIONS)];
     if (card->key != request->rkey && !learn_region(qp->peer->path, request->rkey, card))
-        return NULL;
+        return false;
     if (!av_region_card_opens(card, target->pd, request->rkey, request->remote_address,
                               request->length, access))
-        return NULL;
-    return (uint8_t *)((uintptr_t)card->bytes + (uintptr_t)(request->remote_address - card->iova));
+        return false;
+    *place =
+        (uint8_t *)((uintptr_t)card->bytes + (uintptr_t)(request->remote_address - card->iova));
+    return true;
 }

@@ -22,8 +22,9 @@ struct av_known_regions {
     struct av_region_card cards[AV_KNOWN_REGIONS];
 };
 
-/* Where in the peer's memory a WRITE or READ goes, if the responder would let it; else NULL. */
-uint8_t *av_cards_locate(struct av_qp *qp, const struct av_send_request *request,
-                         uint64_t generation);
+/* Whether the responder would serve a WRITE or READ. Unless that is empty, `*place` is then where
+ * it goes in the peer's memory. */
+bool av_cards_allow(struct av_qp *qp, const struct av_send_request *request, uint64_t generation,
+                    uint8_t **place);
 
 #endif

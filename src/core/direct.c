@@ -58,8 +58,9 @@ static bool add_request(struct av_qp *qp, struct av_send_request *request, uint3
     uint32_t length = AV_MIN(request->length - offset, BYTES_PER_COPY - plan->bytes);
     if (request->length - offset - length < AV_TAIL_BYTES)
         length = request->length - offset;
-    uint8_t *place = av_cards_locate(qp, request, crossing->generation);
-    if (!place || !add_own_parts(qp, request, offset, offset + length, plan))
+    uint8_t *place = NULL;
+    if (length == 0 || !av_cards_allow(qp, request, crossing->generation, &place) ||
+        !add_own_parts(qp, request, offset, offset + length, plan))
         return false;
     plan->peers[crossing->peer_count++] = (struct iovec){place + offset, length};
     plan->bytes += length;
@@ -84,6 +85,27 @@ static void note_copied(struct av_qp *qp, size_t bytes)
     }
 }
 
+/* It only asks whether the peer is there, which a byte of its cards tells. */
+static bool serve_empty(struct av_qp *qp, const struct av_send_request *request,
+                        uint64_t generation)
+{
+    struct av_path *path = qp->peer->path;
+    uint8_t byte;
+    const struct av_crossing look = {
+        .generation = generation,
+        .own = &(struct iovec){&byte, 1},
+        .peers = &(struct iovec){(void *)(uintptr_t)path->reach->directory.qps, 1},
+        .own_count = 1,
+        .peer_count = 1,
+    };
+    if (request->status != IBV_WC_SUCCESS || !av_cards_allow(qp, request, generation, NULL) ||
+        path->reach->copy(path, &look, qp->endpoint->now) == 0)
+        return false;
+    qp->peer->queued_bytes += CALL_BYTES;
+    av_completer_note_service(qp, true);
+    return true;
+}
+
 bool av_direct_serve(struct av_qp *qp)
 {
     struct av_requester *requester = &qp->requester;
@@ -102,8 +124,9 @@ bool av_direct_serve(struct av_qp *qp)
          index++, offset = 0)
         if (!add_request(qp, av_qp_send_at(qp, index), offset, &plan))
             break;
+    const struct av_send_request *oldest = av_qp_send_at(qp, requester->sending);
     if (plan.bytes == 0)
-        return false;
+        return oldest->length == 0 && serve_empty(qp, oldest, plan.crossing.generation);
 
     const size_t copied = reach->copy(path, &plan.crossing, qp->endpoint->now);
     qp->peer->queued_bytes += CALL_BYTES + copied;

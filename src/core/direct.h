@@ -9,7 +9,7 @@ static inline bool av_direct_suits(const struct av_peer *peer,
 {
     return peer->path->reach &&
            (request->kind == AV_PIECE_WRITE || request->kind == AV_PIECE_READ) &&
-           !(request->piece_flags & AV_PIECE_IMMEDIATE) && request->length > 0;
+           !(request->piece_flags & AV_PIECE_IMMEDIATE);
 }
 
 /* Serves the oldest requests, none of which may have been sent, or a part of a long one. Returns

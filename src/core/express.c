@@ -11,12 +11,16 @@ enum {
 
 _Static_assert((int)LONGEST_MESSAGE <= (int)AV_MIN_FRAGMENT_BYTES, "it travels in one piece");
 
+static uint32_t length_of(const struct ibv_send_wr *wr)
+{
+    return wr->num_sge ? wr->sg_list->length : 0;
+}
+
 static bool may_go_at_once(const struct av_qp *qp, const struct ibv_send_wr *wr)
 {
     const struct av_requester *requester = &qp->requester;
-    if (wr->opcode != IBV_WR_SEND || wr->num_sge != 1 ||
-        wr->sg_list->length - 1 >= LONGEST_MESSAGE || (wr->send_flags & IBV_SEND_FENCE) ||
-        qp->state != IBV_QPS_RTS || !qp->peer)
+    if (wr->opcode != IBV_WR_SEND || wr->num_sge > 1 || length_of(wr) > LONGEST_MESSAGE ||
+        (wr->send_flags & IBV_SEND_FENCE) || qp->state != IBV_QPS_RTS || !qp->peer)
         return false;
     if (requester->sending != qp->sends.posted || requester->is_cautious ||
         requester->paused_until || !av_list_is_empty(&qp->peer->qps_with_output) ||
@@ -29,6 +33,8 @@ static bool may_go_at_once(const struct av_qp *qp, const struct ibv_send_wr *wr)
 static const uint8_t *payload_of(const struct av_qp *qp, const struct ibv_send_wr *wr)
 {
     const struct ibv_sge *sge = wr->sg_list;
+    if (length_of(wr) == 0)
+        return (const uint8_t *)"";
     if (wr->send_flags & IBV_SEND_INLINE)
         return (const uint8_t *)(uintptr_t)sge->addr;
     const struct av_region *region = av_region_find(qp->pd, sge->lkey, sge->addr, sge->length, 0);
@@ -51,7 +57,7 @@ static uint8_t *put_headers(const struct av_qp *qp, const struct ibv_send_wr *wr
     const struct av_piece_base send = {
         route | av_piece_word(AV_PIECE_SEND, 0, av_qp_flags_for(qp, wr), 0),
         av_piece_word(qp->requester.attempt, qp->requester.next_psn, (uint8_t)qp->attr.path_mtu,
-                      wr->sg_list->length),
+                      length_of(wr)),
     };
     return av_piece_put_base(owes_ack(qp) ? av_piece_put_base(at, ack) : at, send);
 }
@@ -63,7 +69,7 @@ bool av_express_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_las
         return false;
     const struct av_backend *backend = qp->peer->backend;
     struct av_path *path = qp->peer->path;
-    const uint32_t length = wr->sg_list->length;
+    const uint32_t length = length_of(wr);
     const uint32_t total = (1U + owes_ack(qp)) * AV_PIECE_BASE_BYTES + length;
     uint8_t bytes[2 * AV_PIECE_BASE_BYTES + LONGEST_MESSAGE];
     uint8_t *place = backend->reserve ? backend->reserve(path, total, is_last) : bytes;
@@ -89,6 +95,20 @@ void av_express_note_sent(struct av_qp *qp, struct av_send_request *request)
     av_peer_wants_flush(qp->peer);
 }
 
+static bool store(const struct av_qp *qp, const uint8_t *payload, uint32_t length)
+{
+    const struct av_receive_request *receive =
+        av_work_queue_at(&qp->receives, qp->receives.completed);
+    const struct ibv_sge *sge = receive->sges;
+    if (receive->capacity < length || sge->length < length)
+        return false;
+    const struct av_region *region =
+        av_region_find(qp->pd, sge->lkey, sge->addr, length, IBV_ACCESS_LOCAL_WRITE);
+    if (region)
+        av_dma_copy_in_order(av_region_at(region, sge->addr), payload, length);
+    return region != NULL;
+}
+
 static bool take_send(struct av_qp *qp, const struct av_piece *send, const uint8_t *payload)
 {
     struct av_responder *responder = &qp->responder;
@@ -96,17 +116,8 @@ static bool take_send(struct av_qp *qp, const struct av_piece *send, const uint8
         !responder->is_established || responder->is_refusing || responder->message.is_open ||
         av_work_queue_is_idle(&qp->receives))
         return false;
-    const struct av_receive_request *receive =
-        av_work_queue_at(&qp->receives, qp->receives.completed);
-    const struct ibv_sge *sge = receive->sges;
-    if (receive->capacity < send->length || sge->length < send->length)
+    if (send->length > 0 && !store(qp, payload, send->length))
         return false;
-    const struct av_region *region =
-        av_region_find(qp->pd, sge->lkey, sge->addr, send->length, IBV_ACCESS_LOCAL_WRITE);
-    if (!region)
-        return false;
-
-    av_dma_copy_in_order(av_region_at(region, sge->addr), payload, send->length);
     responder->expected_psn = (send->psn + 1) & AV_PSN_MASK;
     av_responder_owe_ack(qp, responder->expected_psn, send->flags & AV_PIECE_AWAITED);
     av_qp_complete_receive(qp,
@@ -128,7 +139,7 @@ size_t av_express_deliver(struct av_peer *peer, const uint8_t *bytes, size_t len
             break;
         if (piece.kind == AV_PIECE_ACK && piece.length == 0)
             av_completer_take_ack(qp, piece.attempt, piece.psn);
-        else if (piece.kind != AV_PIECE_SEND || piece.length - 1 >= LONGEST_MESSAGE ||
+        else if (piece.kind != AV_PIECE_SEND || piece.length > LONGEST_MESSAGE ||
                  piece.length > length - payload_at || !take_send(qp, &piece, bytes + payload_at))
             break;
         used = payload_at + piece.length;

@@ -38,6 +38,7 @@ static void event_comes_only_if_asked_for(struct test_side *side)
 
 static void event_waits_for_the_request_under_way(struct test_side *side)
 {
+    test_need_the_responder();
     struct test_end *end = test_connect(side, NULL);
     pid_t responder = test_other_process(side);
     test_ping(end);

@@ -12,6 +12,7 @@ enum {
 /* The QP's own limit is 32 ms. */
 static struct test_end *connect_impatient(struct test_side *side, const char *patience)
 {
+    test_need_the_responder();
     if (patience)
         CHECK_SYS(setenv("ANYVERBS_PATIENCE", patience, 1));
     struct test_options options = test_defaults();

@@ -32,6 +32,11 @@ struct test_options test_defaults(void)
     };
 }
 
+void test_need_the_responder(void)
+{
+    CHECK_SYS(setenv("ANYVERBS_SINGLE_COPY", "off", 1));
+}
+
 struct ibv_context *test_open_device(void)
 {
     struct ibv_device **devices = ibv_get_device_list(NULL);

@@ -66,6 +66,8 @@ struct test_end {
 
 /* Queues of 64, 256 KiB of memory, and PSNs that soon wrap. */
 struct test_options test_defaults(void);
+/* Before the device is opened: even on one host, WRITE and READ are then left to the responder. */
+void test_need_the_responder(void);
 struct ibv_context *test_open_device(void);
 struct ibv_device_attr test_device_limits(struct ibv_context *context);
 
