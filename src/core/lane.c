@@ -5,12 +5,15 @@
 
 /* Posts closer together than this come from a loop. */
 #define BURST_GAP (2 * AV_MICROSECOND)
+/* Among direct WRITEs even a reply comes sooner than that, and no poll need come between. */
+#define DIRECT_BURST_GAP 150
 #define TIGHT_POLL_LOOP AV_MICROSECOND
 #define YIELD_AFTER (50 * AV_MICROSECOND)
 
 enum {
     /* Data and then a flag is a common pair, and neither should wait. */
     POSTS_SENT_AT_ONCE = 2,
+    DIRECT_POSTS_SENT_AT_ONCE = 4,
     LONG_BURST = 16, /* after which the next is expected to be long too */
     LARGEST_DEFERRED_POST = 4096,
     MOST_DEFERRED_BYTES = 32 * 1024,
@@ -33,26 +36,47 @@ void av_lane_leave(struct av_lane *lane)
     av_unlock(&lane->lock);
 }
 
-void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes, uint32_t bytes_worth_a_flush)
+/* Whether the post follows the last so closely that both come from one loop. */
+static bool is_in_burst(const struct av_lane *lane, bool is_direct)
+{
+    if (is_direct)
+        return av_clock() - lane->last_post_ended < DIRECT_BURST_GAP;
+    return lane->endpoint.now < lane->last_post_ended + BURST_GAP;
+}
+
+static bool may_wait(const struct av_lane *lane, const struct av_posts *posts)
+{
+    uint32_t sent_at_once = lane->last_burst_was_long ? 1 : POSTS_SENT_AT_ONCE;
+    if (posts->is_direct)
+        sent_at_once = DIRECT_POSTS_SENT_AT_ONCE;
+    return lane->burst_length > sent_at_once && posts->bytes <= LARGEST_DEFERRED_POST &&
+           lane->deferred_bytes <
+               (posts->bytes_worth_a_flush ? posts->bytes_worth_a_flush : MOST_DEFERRED_BYTES);
+}
+
+AV_ASIDE static void send_posts(struct av_lane *lane)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
+    lane->deferred_bytes = 0;
+    if (endpoint->wants_answers)
+        av_endpoint_progress(endpoint, endpoint->now);
+    else
+        av_endpoint_transmit(endpoint);
+}
+
+void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts)
+{
     lane->vain_since = 0;
-    const bool follows_closely = endpoint->now - lane->last_post_ended < BURST_GAP;
-    lane->burst_length = follows_closely ? lane->burst_length + 1 : 1;
-    lane->deferred_bytes += bytes + BYTES_PER_POST;
-    const uint32_t sent_at_once = lane->last_burst_was_long ? 1 : POSTS_SENT_AT_ONCE;
-    if (lane->burst_length > sent_at_once && bytes <= LARGEST_DEFERRED_POST &&
-        lane->deferred_bytes < (bytes_worth_a_flush ? bytes_worth_a_flush : MOST_DEFERRED_BYTES)) {
-        lane->last_post_ended = av_daemons_cover(lane) ? av_lane_clock(lane) : endpoint->now;
-    } else {
-        lane->deferred_bytes = 0;
-        if (endpoint->wants_answers)
-            av_endpoint_progress(endpoint, endpoint->now);
-        else
-            av_endpoint_transmit(endpoint);
-        av_daemons_cover(lane);
-        lane->last_post_ended = av_lane_clock(lane);
-    }
+    lane->burst_length = is_in_burst(lane, posts->is_direct) ? lane->burst_length + 1 : 1;
+    lane->deferred_bytes += posts->bytes + BYTES_PER_POST;
+    const bool waits = may_wait(lane, posts);
+    if (!waits)
+        send_posts(lane);
+    const bool has_rung = av_daemons_cover(lane);
+    if (posts->is_direct)
+        lane->last_post_ended = av_clock();
+    else
+        lane->last_post_ended = waits && !has_rung ? lane->endpoint.now : av_lane_clock(lane);
     av_unlock(&lane->lock);
 }
 

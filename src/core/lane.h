@@ -66,8 +66,15 @@ struct av_lane {
 void av_lane_enter(struct av_lane *lane);
 /* Sends what is ready, and leaves the rest with the daemons. */
 void av_lane_leave(struct av_lane *lane);
-/* The same after posting `bytes`, which may wait for the next post so that they share a frame. */
-void av_lane_leave_after_post(struct av_lane *lane, uint64_t bytes, uint32_t bytes_worth_a_flush);
+
+struct av_posts {
+    uint64_t bytes;
+    uint32_t bytes_worth_a_flush; /* the backend's */
+    bool is_direct;               /* the last needs no responder */
+};
+
+/* The same after posts, which may wait for the next so that they share a frame. */
+void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts);
 
 static inline bool av_lane_expects_lone_post(const struct av_lane *lane)
 {

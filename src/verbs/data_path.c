@@ -7,7 +7,7 @@ AV_HOT int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
                               struct ibv_send_wr **bad_wr)
 {
     struct av_qp *ours = av_qp_of(qp);
-    uint64_t bytes = 0;
+    struct av_posts posts = {0};
     int error = 0;
     struct av_lane *lane = ours->lane;
     av_lock(&lane->lock);
@@ -16,13 +16,16 @@ AV_HOT int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
         error = av_qp_post_send(ours, wr, !wr->next && av_lane_expects_lone_post(lane));
         if (error)
             break;
-        bytes += av_qp_send_at(ours, ours->sends.posted - 1)->length;
+        const struct av_send_request *request = av_qp_send_at(ours, ours->sends.posted - 1);
+        posts.bytes += request->length;
+        posts.is_direct = ours->peer && av_direct_suits(ours->peer, request);
     }
     /* Only now, since a message may have left already. */
     lane->endpoint.now = av_lane_clock(lane);
     av_qp_note_posts(ours, was_idle);
-    av_lane_leave_after_post(lane, bytes,
-                             ours->peer ? ours->peer->backend->bytes_worth_a_flush : 0);
+    if (ours->peer)
+        posts.bytes_worth_a_flush = ours->peer->backend->bytes_worth_a_flush;
+    av_lane_leave_after_post(lane, &posts);
     if (error && bad_wr)
         *bad_wr = wr;
     return -error;

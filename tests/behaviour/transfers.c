@@ -104,6 +104,7 @@ static uint32_t next_send_psn(struct test_end *end)
 
 static void empty_rdma_checks_no_key_and_uses_one_psn(struct test_side *side)
 {
+    test_need_the_responder();
     static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ};
     struct test_end *end = test_connect(side, NULL);
     for (size_t i = 0; i < 2 * TEST_COUNT(opcodes) && side->is_requester; i++) {
