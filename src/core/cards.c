@@ -1,6 +1,7 @@
 #include "core/cards.h"
 
 #include "core/qp.h"
+#include "core/system.h"
 
 _Static_assert(offsetof(struct av_qp, card) == 0, "a pointer to a QP is one to its card");
 
@@ -16,7 +17,7 @@ static bool follow(struct av_path *path, void *to, uint64_t address, size_t leng
     return fetch(path, &pointer, address, sizeof pointer) && fetch(path, to, pointer, length);
 }
 
-static bool learn_qp(struct av_qp *qp, uint64_t generation)
+AV_ASIDE static bool learn_qp(struct av_qp *qp, uint64_t generation)
 {
     struct av_path *path = qp->peer->path;
     const struct av_directory *directory = &path->reach->directory;
@@ -38,7 +39,7 @@ static bool learn_qp(struct av_qp *qp, uint64_t generation)
     return true;
 }
 
-static bool learn_region(struct av_path *path, uint32_t key, struct av_region_card *known)
+AV_ASIDE static bool learn_region(struct av_path *path, uint32_t key, struct av_region_card *known)
 {
     uintptr_t table = 0;
     uint32_t size = 0;

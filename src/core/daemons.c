@@ -10,6 +10,9 @@
 
 /* For this long after work was left lying, the program stays under suspicion. */
 #define FORGIVENESS (50 * AV_MILLISECOND)
+/* Posts that have waited this long for a next one were left lying. */
+#define LEFT_LYING (200 * AV_MICROSECOND)
+#define DISTRUST (10 * AV_SECOND)
 
 enum {
     SHORTEST_STREAK = 4,
@@ -77,6 +80,12 @@ bool av_daemons_cover(struct av_lane *lane)
     return true;
 }
 
+bool av_daemons_will_tick(struct av_lane *lane)
+{
+    lane->was_busy = true;
+    return lane->sender_wakes_at <= lane->endpoint.now + AV_TICK;
+}
+
 void av_daemons_note_arrival(struct av_lane *lane, bool found_polling)
 {
     struct av_watch *watch = &lane->watch;
@@ -133,6 +142,13 @@ static void relieve_the_caller(struct av_lane *lane)
     }
 }
 
+static void look_for_posts_left_lying(struct av_lane *lane, av_time now)
+{
+    if (lane->deferred_bytes > 0 && now > lane->last_post_ended + LEFT_LYING)
+        lane->distrusted_until = now + DISTRUST;
+    lane->deferred_bytes = 0;
+}
+
 static void *run_sender(void *argument)
 {
     struct av_lane *lane = argument;
@@ -143,6 +159,7 @@ static void *run_sender(void *argument)
         lock_after_waiters(lane);
         if (lane->is_stopping)
             break;
+        look_for_posts_left_lying(lane, av_clock());
         if (caller_stopped)
             relieve_the_caller(lane);
         else

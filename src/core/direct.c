@@ -2,6 +2,7 @@
 
 #include "core/numbers.h"
 #include "core/qp.h"
+#include "core/system.h"
 
 enum {
     BYTES_PER_COPY = 1 << 20,
@@ -106,7 +107,7 @@ static bool serve_empty(struct av_qp *qp, const struct av_send_request *request,
     return true;
 }
 
-bool av_direct_serve(struct av_qp *qp)
+AV_HOT bool av_direct_serve(struct av_qp *qp)
 {
     struct av_requester *requester = &qp->requester;
     struct av_path *path = qp->peer->path;

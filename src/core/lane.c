@@ -6,7 +6,7 @@
 /* Posts closer together than this come from a loop. */
 #define BURST_GAP (2 * AV_MICROSECOND)
 /* Among direct WRITEs even a reply comes sooner than that, and no poll need come between. */
-#define DIRECT_BURST_GAP 150
+#define DIRECT_BURST_GAP 250
 #define TIGHT_POLL_LOOP AV_MICROSECOND
 #define YIELD_AFTER (50 * AV_MICROSECOND)
 
@@ -48,7 +48,8 @@ static bool may_wait(const struct av_lane *lane, const struct av_posts *posts)
 {
     uint32_t sent_at_once = lane->last_burst_was_long ? 1 : POSTS_SENT_AT_ONCE;
     if (posts->is_direct)
-        sent_at_once = DIRECT_POSTS_SENT_AT_ONCE;
+        sent_at_once =
+            lane->endpoint.now < lane->distrusted_until ? UINT32_MAX : DIRECT_POSTS_SENT_AT_ONCE;
     return lane->burst_length > sent_at_once && posts->bytes <= LARGEST_DEFERRED_POST &&
            lane->deferred_bytes <
                (posts->bytes_worth_a_flush ? posts->bytes_worth_a_flush : MOST_DEFERRED_BYTES);
@@ -72,7 +73,10 @@ void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts
     const bool waits = may_wait(lane, posts);
     if (!waits)
         send_posts(lane);
-    const bool has_rung = av_daemons_cover(lane);
+    /* Direct requests bring no arrivals, by which a program earns trust; so it has that on credit.
+     */
+    const bool has_rung =
+        !(waits && posts->is_direct && av_daemons_will_tick(lane)) && av_daemons_cover(lane);
     if (posts->is_direct)
         lane->last_post_ended = av_clock();
     else

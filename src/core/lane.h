@@ -41,6 +41,7 @@ struct av_lane {
     uint32_t burst_length;
     bool last_burst_was_long;
     uint64_t deferred_bytes;
+    av_time distrusted_until; /* it left some lying */
 
     _Atomic bool has_daemons;
     bool is_stopping;
@@ -123,6 +124,8 @@ int av_daemons_start(struct av_lane *lane);
 void av_daemons_stop(struct av_lane *lane);
 /* Wakes the send daemon, and returns true, if nobody else would see to the output or a timer. */
 bool av_daemons_cover(struct av_lane *lane);
+/* Whether the send daemon wakes within a tick anyway; it then goes on ticking. */
+bool av_daemons_will_tick(struct av_lane *lane);
 /* An arrival found the program polling, or did not. */
 void av_daemons_note_arrival(struct av_lane *lane, bool found_polling);
 void av_daemons_take_over(struct av_lane *lane);
