@@ -1,5 +1,6 @@
 /* How many frames a link may have on their way: it doubles each round trip until the first loss,
- * then grows slowly, and shrinks once for each round trip that lost any. */
+ * then grows slowly, and shrinks once for each round trip that lost any: by little if losses are
+ * rare and no queue shows. */
 #ifndef AV_LINK_CONGESTION_H
 #define AV_LINK_CONGESTION_H
 
@@ -11,6 +12,9 @@ struct av_congestion {
     uint32_t window;
     uint32_t threshold;
     uint32_t credit;
+    av_time least_round_trip;
+    uint32_t frames_since_loss;
+    uint32_t gap_sum; /* of the latest such counts, the older ones fading */
     bool is_limiting; /* a window that isn't used has proved nothing, and doesn't grow */
     bool is_recovering;
     uint32_t recovery_end; /* losses of sendings before this one are paid for */

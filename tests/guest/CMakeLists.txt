@@ -1,21 +1,25 @@
-# The raw backend on Debian's own kernel, which lacks calls that newer ones offer it.
+# The backends on Debian's own kernel, which lacks calls that newer ones offer them.
 
-function(add_guest_test name seconds)
+function(add_guest_test name backend seconds)
   add_test(NAME guest.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-in-guest ${ARGN})
   set(environment GUEST_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache GUEST_TIMEOUT=${seconds}
-                  ANYVERBS_BACKEND=raw TEST_TIME_SCALE=10)
+                  ANYVERBS_BACKEND=${backend} TEST_TIME_SCALE=10)
   math(EXPR with_download "${seconds} + 300")
   set_tests_properties(guest.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "guest;slow"
                        SKIP_RETURN_CODE 77 TIMEOUT ${with_download} RUN_SERIAL ON)
 endfunction()
 
-add_guest_test(pingpong 300 ${CMAKE_CURRENT_SOURCE_DIR}/pingpong.sh
+add_guest_test(pingpong raw 300 ${CMAKE_CURRENT_SOURCE_DIR}/pingpong.sh
                ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/anyverbs raw)
-add_guest_test(mapping 300 $<TARGET_FILE:abi_mapping>)
+add_guest_test(mapping raw 300 $<TARGET_FILE:abi_mapping>)
 
-get_directory_property(programs DIRECTORY ../behaviour BUILDSYSTEM_TARGETS)
-get_directory_property(wire_programs DIRECTORY ../wire BUILDSYSTEM_TARGETS)
-list(APPEND programs ${wire_programs})
-list(REMOVE_ITEM programs behaviour_huge_messages) # more than the guest's memory
-list(TRANSFORM programs REPLACE "(.+)" "$<TARGET_FILE:\\1>")
-add_guest_test(behaviour 3600 ${CMAKE_CURRENT_SOURCE_DIR}/each.sh ${programs})
+# The subjects in which the kernel has a part. Emulation is too slow for all of them.
+function(add_guest_scenarios backend)
+  list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE programs)
+  add_guest_test(${backend} ${backend} 1800 ${CMAKE_CURRENT_SOURCE_DIR}/each.sh ${programs})
+endfunction()
+
+set(anywhere behaviour_transfers behaviour_landing behaviour_local_errors behaviour_peer_exit)
+add_guest_scenarios(raw ${anywhere} behaviour_bad_link wire_fragment_order wire_framing)
+add_guest_scenarios(udp ${anywhere} behaviour_bad_link wire_framing)
+add_guest_scenarios(shm ${anywhere} behaviour_deregistration behaviour_fork)
