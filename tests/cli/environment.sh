@@ -13,6 +13,20 @@ test_option_overrides_variable() {
     contains "$out" "on from_option"
 }
 
+test_options_of_the_backends() {
+    while read -r option variable value; do
+        seen "$variable" "$option" "$value"
+        equals "$out" "$value"
+        expect 0 "$anyverbs" run "$option" "$value" "$move_data"
+        refuses 125 "use auto" run "$option" sideways true
+    done <<'END'
+--ip-version ANYVERBS_IP_VERSION 4
+--fragment-order ANYVERBS_FRAGMENT_ORDER forward
+--fragment-order ANYVERBS_FRAGMENT_ORDER reverse
+--single-copy ANYVERBS_SINGLE_COPY off
+END
+}
+
 test_adds_the_library() {
     seen LD_PRELOAD
     equals "$out" "$build/lib/libanyverbs.so.0"

@@ -16,6 +16,71 @@ test_info_shows_the_device() {
         "tcp        works" "raw        works"
 }
 
+test_info_shows_the_choice_and_its_ports() {
+    expect 0 "$anyverbs" info
+    contains "$out" "auto: shm on this host; elsewhere udp, or if that doesn't get through, tcp" \
+        $'open those for UDP and TCP\n' "shm        works" "udp        works"
+    expect 0 "$anyverbs" info --backend udp
+    contains "$out" $'backend    udp\n' $'open those for UDP\n'
+    expect 0 "$anyverbs" info --backend tcp
+    contains "$out" $'backend    tcp\n' $'open those for TCP\n'
+    shows firewall "" --backend shm
+}
+
+test_auto_leaves_out_what_cannot_work() {
+    add_interface eth0 10.77.0.2/24
+    ip link set eth0 mtu 100
+    expect 0 "$anyverbs" info --interface eth0
+    contains "$out" $'auto: shm on this host; elsewhere tcp\n' $'open those for TCP\n' \
+        "udp        can't work: eth0 has an MTU of 100"
+}
+
+# add_ipv6 INTERFACE ADDRESS   in place of those that it has
+add_ipv6() {
+    [[ -e /proc/net/if_inet6 ]] || skip "this kernel has no IPv6"
+    ip -6 address flush dev "$1"
+    ip address add "$2" dev "$1" nodad
+}
+
+test_ip_version_picks_the_address() {
+    add_interface eth0 10.77.0.2/24
+    add_ipv6 eth0 fd77::102/64
+    shows address 10.77.0.2/24 --interface eth0
+    shows address 10.77.0.2/24 --interface eth0 --ip-version 4
+    shows address fd77::102/64 --interface eth0 --ip-version 6
+    contains "$out" "258 (0x0102)" fd77:0000:0000:0000:0000:0000:0000:0102 "udp        works"
+    ip -4 address flush dev eth0
+    shows address fd77::102/64 --interface eth0
+    for backend in auto udp tcp; do
+        expect 0 "$anyverbs" run --interface eth0 --backend "$backend" "$move_data"
+    done
+}
+
+test_own_ipv6_lid() {
+    add_interface eth0
+    while read -r address lid; do
+        add_ipv6 eth0 "$address"
+        shows LID "$lid" --interface eth0
+    done <<'END'
+fd77::bffe/64 49150
+fd77::c000/64 49151
+fd77::1:5/64 49151
+fd77::1:5/112 5
+fd77::12ff/120 255
+fd77::5/128 49151
+fd77::211:22ff:fe33:4455/64 49151
+END
+}
+
+test_link_local_address_must_be_asked_for() {
+    add_interface eth0
+    ip link set eth0 addrgenmode none
+    add_ipv6 eth0 fe80::7/64
+    refuses 125 "a link-local one, which needs --ip-version 6" info --interface eth0
+    expect 0 "$anyverbs" info --interface eth0 --ip-version 6
+    contains "$out" "address    fe80::"
+}
+
 test_default_interface() {
     needs_own_network
     shows interface lo

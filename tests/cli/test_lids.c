@@ -86,6 +86,41 @@ static void hosts_file_overrides_both_directions(void **state)
     av_host_close(&host);
 }
 
+static struct av_host ipv6_host_at(const char *address, uint8_t prefix_length, uint16_t lid)
+{
+    struct av_host host = {.interface = "eth0", .prefix_length = prefix_length, .lid = lid};
+    assert_int_equal(inet_pton(AF_INET6, address, host.address.bytes), 1);
+    return host;
+}
+
+static void ipv6_lid_is_the_last_group(void **state)
+{
+    (void)state;
+    const struct av_host host = ipv6_host_at("fd77:0:0:1::203", 64, 0x0203);
+    assert_resolves(&host, 1, "fd77:0:0:1::1");
+    assert_resolves(&host, 0xbffe, "fd77:0:0:1::bffe");
+    assert_unresolvable(&host, 0, "fd77:0:0:1::/112");
+    assert_unresolvable(&host, 0xc000, "fd77:0:0:1::/112");
+
+    /* IPv6 has no broadcast address. */
+    const struct av_host narrow = ipv6_host_at("fd77::5:1208", 120, 8);
+    assert_resolves(&narrow, 0xff, "fd77::5:12ff");
+    assert_unresolvable(&narrow, 0x100, "fd77::5:1200/120");
+}
+
+static void generated_ipv6_address_numbers_nobody(void **state)
+{
+    (void)state;
+    static const char text[] = "4 fd77::1:2:3:4\n";
+    struct av_host host = ipv6_host_at("fd77::211:22ff:fe33:4455", 64, AV_LOCAL_LID);
+    struct av_reason why;
+    assert_int_equal(load_hosts(text, strlen(text), &host.table, &why), 0);
+    assert_resolves(&host, AV_LOCAL_LID, "fd77::211:22ff:fe33:4455");
+    assert_resolves(&host, 4, "fd77::1:2:3:4");
+    assert_unresolvable(&host, 0x4456, "/112");
+    av_host_close(&host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +128,8 @@ int main(void)
         cmocka_unit_test(wide_subnet_numbers_our_own_part),
         cmocka_unit_test(host_with_no_number_finds_itself),
         cmocka_unit_test(hosts_file_overrides_both_directions),
+        cmocka_unit_test(ipv6_lid_is_the_last_group),
+        cmocka_unit_test(generated_ipv6_address_numbers_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

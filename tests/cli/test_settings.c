@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 static struct av_settings read_with(const char *variable, const char *value)
 {
@@ -52,6 +53,33 @@ static void progress(void **state)
     assert_int_equal(read_with("ANYVERBS_PROGRESS", "per-qp").progress, AV_PROGRESS_PER_QP);
     assert_int_equal(read_with("ANYVERBS_PROGRESS", "shared").progress, AV_PROGRESS_SHARED);
     assert_refused("ANYVERBS_PROGRESS", "per", "auto, per-qp or shared");
+}
+
+static void ip_version(void **state)
+{
+    (void)state;
+    assert_int_equal(read_with("ANYVERBS_IP_VERSION", "auto").family, AF_UNSPEC);
+    assert_int_equal(read_with("ANYVERBS_IP_VERSION", "4").family, AF_INET);
+    assert_int_equal(read_with("ANYVERBS_IP_VERSION", "6").family, AF_INET6);
+    assert_refused("ANYVERBS_IP_VERSION", "ipv6", "auto, 4 or 6");
+}
+
+static void fragment_order(void **state)
+{
+    (void)state;
+    const char *const variable = "ANYVERBS_FRAGMENT_ORDER";
+    assert_int_equal(read_with(variable, "auto").fragment_order, AV_ORDER_AUTO);
+    assert_int_equal(read_with(variable, "reverse").fragment_order, AV_ORDER_REVERSE);
+    assert_int_equal(read_with(variable, "forward").fragment_order, AV_ORDER_FORWARD);
+    assert_refused(variable, "forwards", "auto, reverse or forward");
+}
+
+static void single_copy(void **state)
+{
+    (void)state;
+    assert_false(read_with("ANYVERBS_SINGLE_COPY", "auto").avoids_single_copy);
+    assert_true(read_with("ANYVERBS_SINGLE_COPY", "off").avoids_single_copy);
+    assert_refused("ANYVERBS_SINGLE_COPY", "on", "auto or off");
 }
 
 static void fragment_size(void **state)
@@ -138,6 +166,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(empty_variable_gives_the_default),
         cmocka_unit_test(progress),
+        cmocka_unit_test(ip_version),
+        cmocka_unit_test(fragment_order),
+        cmocka_unit_test(single_copy),
         cmocka_unit_test(fragment_size),
         cmocka_unit_test(patience),
         cmocka_unit_test(port_base_leaves_room_for_every_slot),

@@ -88,6 +88,44 @@ static void a_slow_link_is_filled_and_not_overrun(void **state)
     assert_true(took < (sent->data_frames - sent->data_frames_resent) * frame_time * 11 / 10);
 }
 
+/* The mean, once the first doubling is over, and the frames that were lost meanwhile. */
+static uint32_t usual_window(struct sim_wire wire, uint64_t *lost)
+{
+    enum {
+        MESSAGES = 8
+    };
+    start(wire);
+    stream(2);
+    const uint64_t resent = sim.hosts[0].sent.data_frames_resent;
+    for (unsigned i = 0; i < MESSAGES; i++)
+        sim_post_simple(&pair[0], IBV_WR_RDMA_WRITE, &source, &target, MESSAGE_BYTES);
+    uint64_t sum = 0;
+    uint64_t samples = 0;
+    for (; pair[0].sends->count < MESSAGES; samples++) {
+        assert_true(sim.now < 3600 * AV_SECOND);
+        sim_run_for(100 * AV_MICROSECOND);
+        sum += sim_link(0)->sender.congestion.window;
+    }
+    assert_true(memcmp(source.bytes, target.bytes, MESSAGE_BYTES) == 0);
+    *lost = sim.hosts[0].sent.data_frames_resent - resent;
+    sim_close();
+    return (uint32_t)(sum / AV_MAX(samples, 1));
+}
+
+/* A rule that took every loss alike would give the smaller window to the wire that loses more. */
+static void stray_loss_keeps_a_larger_window_than_a_full_queue(void **state)
+{
+    (void)state;
+    uint64_t strays;
+    uint64_t overflows;
+    const uint32_t noisy =
+        usual_window((struct sim_wire){.loss = 10, .delay = 200 * AV_MICROSECOND}, &strays);
+    const uint32_t congested = usual_window(
+        (struct sim_wire){.frame_time = 120 * AV_MICROSECOND, .queue_frames = 30}, &overflows);
+    assert_true(overflows > 0 && strays > overflows);
+    assert_true(noisy > congested);
+}
+
 static void whole_batches_become_trains_and_land_in_place(void **state)
 {
     (void)state;
@@ -269,6 +307,7 @@ int main(void)
         cmocka_unit_test_teardown(a_stopped_receiver_gets_nothing_twice, finish),
         cmocka_unit_test_teardown(a_slow_receiver_is_not_overrun, finish),
         cmocka_unit_test_teardown(a_slow_link_is_filled_and_not_overrun, finish),
+        cmocka_unit_test(stray_loss_keeps_a_larger_window_than_a_full_queue),
         cmocka_unit_test_teardown(whole_batches_become_trains_and_land_in_place, finish),
         cmocka_unit_test_teardown(a_wire_that_cuts_batches_never_sees_a_train, finish),
         cmocka_unit_test_teardown(frames_that_a_card_joined_invite_no_trains, finish),

@@ -70,11 +70,19 @@ static void single_fragment_goes_forwards(struct test_side *side)
     expect_order(side, "12000", &(struct fragment){0, 12000}, 1);
 }
 
+/* Fragments that follow each other look like one. */
+static void order_can_be_made_forward(struct test_side *side)
+{
+    CHECK_SYS(setenv("ANYVERBS_FRAGMENT_ORDER", "forward", 1));
+    expect_order(side, "1024", &(struct fragment){0, 4096}, 1);
+}
+
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(short_last_fragment_goes_first,
                   TEST_RELAY | TEST_ON_FRAMES | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(whole_fragments_go_last_to_first, TEST_RELAY | TEST_ON_FRAMES),
     TEST_SCENARIO(single_fragment_goes_forwards, TEST_RELAY | TEST_ON_FRAMES),
+    TEST_SCENARIO(order_can_be_made_forward, TEST_RELAY | TEST_ON_FRAMES),
 };
 
 TEST_MAIN(scenarios)
