@@ -321,7 +321,8 @@ static void pause_accepting(struct av_shm *shm, int error, av_time now)
     av_timer_arm(shm->transport.config.timers, &shm->listener_timer, now + ACCEPT_PAUSE);
 }
 
-static void accept_calls(struct av_shm *shm, av_time now)
+/* Returns whether more may be waiting. */
+static bool accept_calls(struct av_shm *shm, av_time now)
 {
     for (unsigned i = 0; i < ACCEPTS_PER_CALL; i++) {
         const int fd = (int)av_system_result(
@@ -329,7 +330,7 @@ static void accept_calls(struct av_shm *shm, av_time now)
         if (fd == -EMFILE || fd == -ENFILE || fd == -ENOBUFS || fd == -ENOMEM)
             pause_accepting(shm, -fd, now);
         if (fd < 0)
-            return;
+            return false;
         struct av_shm_connection *connection;
         if (new_connection(shm, fd, &connection) != 0)
             continue;
@@ -338,6 +339,7 @@ static void accept_calls(struct av_shm *shm, av_time now)
         av_list_append(&shm->anonymous, &connection->in_transport);
         take_hello(connection, now);
     }
+    return true;
 }
 
 static void explain(struct av_shm_path *path, int error)
@@ -390,8 +392,8 @@ static void take_bytes(struct av_shm_connection *connection, av_time now)
         struct av_shm *shm = connection->shm;
         const struct av_shm_path *path = connection->path;
         const bool was_open = connection->is_open;
-        if (!was_open)
-            accept_calls(shm, now);
+        for (unsigned calls = 0; !was_open && calls < SOMAXCONN && accept_calls(shm, now);)
+            calls += ACCEPTS_PER_CALL;
         if (was_open || (path->connection && !path->connection->is_open))
             drain_and_break(path->connection, now);
     }

@@ -74,7 +74,7 @@ void av_shm_shut_out(struct av_shm_connection *connection)
     struct av_shm_side *peer = connection->peer;
     atomic_fetch_add(&connection->own->generation, 1);
     const uint32_t copies = atomic_load(&peer->copies);
-    if (copies % 2 == 0 || connection->own->pointer_bytes == 0)
+    if (copies % 2 == 0 || !connection->lets_reach)
         return;
     const av_time began = av_clock();
     while (atomic_load(&peer->copies) == copies) {
@@ -107,8 +107,7 @@ void av_shm_try_reaching(struct av_shm_connection *connection)
     const struct av_shm_side *peer = connection->peer;
     const uint64_t cookie_at = peer->mapped_at + offsetof(struct av_shm_header, cookie);
     uint64_t cookie = 0;
-    if (connection->own->pointer_bytes == 0 || peer->pointer_bytes != sizeof(void *) ||
-        connection->peer_pid <= 0 ||
+    if (!connection->lets_reach || peer->pointer_bytes != sizeof(void *) ||
         !copy_simply(connection->peer_pid, false, &cookie, cookie_at, sizeof cookie) ||
         cookie != connection->header->cookie ||
         !copy_simply(connection->peer_pid, true, &cookie, cookie_at, sizeof cookie))

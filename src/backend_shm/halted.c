@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool proc_is_of_our_namespace(void)
+bool av_process_is_visible(pid_t process)
 {
     char own[16] = "";
-    return readlink("/proc/self", own, sizeof own - 1) > 0 && strtol(own, NULL, 10) == getpid();
+    return process > 0 && readlink("/proc/self", own, sizeof own - 1) > 0 &&
+           strtol(own, NULL, 10) == getpid();
 }
 
 static bool thread_is_halted(DIR *threads, const char *id)
@@ -26,12 +27,12 @@ static bool thread_is_halted(DIR *threads, const char *id)
     close(fd);
     /* "id (name) state", where the name may hold anything. */
     const char *name_end = got > 0 ? strrchr(line, ')') : NULL;
-    return name_end && name_end[1] == ' ' && name_end[2] != '\0' && strchr("TtZX", name_end[2]);
+    return name_end && name_end[1] == ' ' && name_end[2] != '\0' && !strchr("RD", name_end[2]);
 }
 
 bool av_process_is_halted(pid_t process)
 {
-    if (process <= 0 || !proc_is_of_our_namespace())
+    if (!av_process_is_visible(process))
         return false;
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/task", (int)process);

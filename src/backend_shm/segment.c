@@ -1,3 +1,4 @@
+#include "backend_shm/halted.h"
 #include "backend_shm/shm.h"
 #include "core/system.h"
 
@@ -76,7 +77,10 @@ int av_shm_map_segment(struct av_shm_connection *connection, int fd, struct av_s
     const struct av_transport_config *config = &connection->shm->transport.config;
     if (role != AV_SHM_ACCEPTOR)
         header->cookie = av_random();
-    connection->own->pointer_bytes = config->settings->avoids_single_copy ? 0 : sizeof(void *);
+    /* A peer that we can't see could hold up a deregistration by stopping. */
+    connection->lets_reach =
+        !config->settings->avoids_single_copy && av_process_is_visible(connection->peer_pid);
+    connection->own->pointer_bytes = connection->lets_reach ? sizeof(void *) : 0;
     connection->own->mapped_at = (uintptr_t)header;
     connection->own->directory = av_endpoint_directory(config->endpoint);
     connection->own->generation = av_random() / 2 + 1;

@@ -60,7 +60,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
     return error;
 }
 
-static void set_doorbell(struct av_shm *shm)
+void av_shm_set_doorbell(struct av_shm *shm)
 {
     struct av_transport *transport = &shm->transport;
     const struct av_shm_connection *only = av_shm_connection_of(shm->open.next);
@@ -90,7 +90,7 @@ AV_HOT static bool receive(struct av_transport *transport, unsigned events, av_t
     if (arrived)
         transport->doorbell = NULL;
     else
-        set_doorbell(shm);
+        av_shm_set_doorbell(shm);
     return arrived;
 }
 
@@ -98,7 +98,11 @@ static bool prepare_to_sleep(struct av_transport *transport)
 {
     struct av_shm *shm = shm_of(transport);
     AV_LIST_EACH (node, &shm->open) {
-        _Atomic uint32_t *is_asleep = &av_shm_connection_of(node)->own->is_asleep;
+        const struct av_shm_connection *connection = av_shm_connection_of(node);
+        /* The reader may have cleared it for news that we had already used. */
+        if (connection->writer.was_full)
+            atomic_store_explicit(&connection->own->wants_room, true, memory_order_relaxed);
+        _Atomic uint32_t *is_asleep = &connection->own->is_asleep;
         if (!atomic_load_explicit(is_asleep, memory_order_relaxed))
             atomic_store_explicit(is_asleep, true, memory_order_relaxed);
     }

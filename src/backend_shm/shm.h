@@ -44,6 +44,7 @@ struct av_shm_writer {
     uint32_t reserved_bytes; /* in the next cell */
     bool has_news;           /* cells, since the last flush */
     bool was_full;
+    bool has_new_room; /* since then */
     bool lends;
     uint8_t pending[AV_CELL_BYTES];
     uint32_t loans_made, loans_read;
@@ -73,6 +74,7 @@ struct av_shm_connection {
     int wake_fd; /* another only when the peer is this very endpoint */
     bool is_open;
     bool was_dialled;
+    bool lets_reach;
     pid_t peer_pid; /* 0 if it is outside our namespace */
     av_time seen_alive_at;
     struct av_shm_header *header;
@@ -94,6 +96,9 @@ static inline struct av_shm_connection *av_shm_connection_of(struct av_list *nod
 {
     return AV_CONTAINER(node, struct av_shm_connection, in_transport);
 }
+
+/* shm.c. There is a doorbell while a lone peer's next cell is all that we wait for. */
+void av_shm_set_doorbell(struct av_shm *shm);
 
 /* segment.c: the shared memory. Those that can fail return a negative errno. */
 /* Returns its descriptor. */

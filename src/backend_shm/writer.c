@@ -26,7 +26,7 @@ _Static_assert(LENT_FROM <= AV_LEAST_BULK_BYTES / FRAGMENTS_PER_AREA, "what is n
 void av_shm_choose_fragments(struct av_shm_connection *connection)
 {
     struct av_path *path = &connection->path->path;
-    const bool lends = connection->own->pointer_bytes != 0 && connection->peer->can_reach;
+    const bool lends = connection->lets_reach && connection->peer->can_reach;
     connection->writer.lends = lends;
     path->largest_fragment_bytes =
         lends ? LARGEST_LOAN_BYTES : connection->sizes.bulk_bytes / FRAGMENTS_PER_AREA;
@@ -74,7 +74,7 @@ static bool advance(uint32_t *known, uint32_t count, uint32_t written)
     return is_news;
 }
 
-AV_ASIDE bool av_shm_follow_reader(struct av_shm_connection *connection)
+AV_ASIDE static bool read_counts(struct av_shm_connection *connection)
 {
     struct av_shm_writer *writer = &connection->writer;
     const struct av_shm_side *peer = connection->peer;
@@ -88,10 +88,24 @@ AV_ASIDE bool av_shm_follow_reader(struct av_shm_connection *connection)
         if (loan->bytes && connection->own->loans[returned % AV_SHM_LOANS] == AV_LOAN_FAULTED)
             av_peer_payload_faulted(&loan->tag);
     }
-    if (has_moved && writer->was_full) {
-        writer->was_full = false;
-        av_peer_has_room(connection->path->path.peer);
-    }
+    writer->has_new_room |= has_moved && writer->was_full;
+    return has_moved;
+}
+
+/* Not from inside the core's turn, which would lose the news. */
+static void tell_of_room(struct av_shm_connection *connection)
+{
+    struct av_shm_writer *writer = &connection->writer;
+    if (!writer->has_new_room)
+        return;
+    writer->has_new_room = writer->was_full = false;
+    av_peer_has_room(connection->path->path.peer);
+}
+
+bool av_shm_follow_reader(struct av_shm_connection *connection)
+{
+    const bool has_moved = read_counts(connection);
+    tell_of_room(connection);
     return has_moved;
 }
 
@@ -128,10 +142,10 @@ static bool has_room(const struct av_shm_connection *connection, uint32_t copied
 static bool find_room(struct av_shm_connection *connection, uint32_t copied, bool is_lent)
 {
     if (has_room(connection, copied, is_lent) ||
-        (av_shm_follow_reader(connection) && has_room(connection, copied, is_lent)))
+        (read_counts(connection) && has_room(connection, copied, is_lent)))
         return true;
     atomic_store(&connection->own->wants_room, true);
-    av_shm_follow_reader(connection);
+    read_counts(connection);
     if (has_room(connection, copied, is_lent))
         return true;
     connection->writer.was_full = true;
@@ -260,14 +274,16 @@ AV_HOT void av_shm_flush(struct av_path *path, av_time now)
     writer->has_news = false;
     /* Now, while nobody waits for us, and not when the cells run out. */
     if (writer->cells_written - writer->cells_read > connection->sizes.cells / 2)
-        av_shm_follow_reader(connection);
-    if (av_shm_awaits_reader(writer))
-        path->transport->doorbell = NULL;
+        read_counts(connection);
+    tell_of_room(connection);
+    av_shm_set_doorbell(connection->shm);
 }
 
 void av_shm_revoke(struct av_path *path, const void *owner)
 {
     struct av_shm_connection *connection = av_shm_path_of(path)->connection;
+    if (!connection)
+        return;
     struct av_shm_writer *writer = &connection->writer;
     for (uint32_t number = writer->loans_read; number != writer->loans_made; number++) {
         struct av_shm_loan *loan = &writer->loans[number % AV_SHM_LOANS];

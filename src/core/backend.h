@@ -132,7 +132,7 @@ struct av_backend {
     /* Sends nothing. */
     void (*close_path)(struct av_path *path);
     /* Tries to reach the peer, unless it is trying already. Ends in av_path_opened or
-     * av_path_broke. The calls below are made only between those two. */
+     * av_path_broke. The calls below, but for `revoke`, are made only between those two. */
     void (*connect)(struct av_path *path, av_time now);
     /* Appends a header and its payload, or returns false and later calls av_peer_has_room. */
     bool (*queue)(struct av_path *path, const uint8_t *header, uint32_t header_length,

@@ -6,6 +6,9 @@
 #include "core/limits.h"
 #include "core/peer.h"
 
+/* A dial that a firewall drops takes minutes to fail, and an earlier choice may work by then. */
+#define LAST_CHOICE_TIME AV_SECOND
+
 static bool is_open(const struct av_peer *peer)
 {
     return peer->path != &peer->choice.stand_in;
@@ -38,6 +41,8 @@ static void try_next(struct av_peer *peer)
     av_timer_cancel(&endpoint->timers, &choice->timer);
     if (backend->head_start && choice->tried < endpoint->transport_count)
         av_timer_arm(&endpoint->timers, &choice->timer, endpoint->now + backend->head_start);
+    else if (choice->tried == endpoint->transport_count && choice->tried > 1)
+        av_timer_arm(&endpoint->timers, &choice->timer, endpoint->now + LAST_CHOICE_TIME);
 
     struct av_path *path = path_on(peer, transport);
     if (path) {
@@ -51,7 +56,13 @@ static void try_next(struct av_peer *peer)
 static void end_head_start(struct av_timer *timer, av_time now)
 {
     (void)now;
-    try_next(AV_CONTAINER(timer, struct av_peer, choice.timer));
+    struct av_peer *peer = AV_CONTAINER(timer, struct av_peer, choice.timer);
+    if (peer->choice.tried < peer->endpoint->transport_count) {
+        try_next(peer);
+    } else {
+        end_search(peer);
+        av_peer_has_room(peer);
+    }
 }
 
 static bool refuse_piece(struct av_path *path, const uint8_t *header, uint32_t header_length,
@@ -71,10 +82,14 @@ static void search_if_wanted(struct av_path *path, av_time now)
         try_next(path->peer);
 }
 
-static void revoke_nothing(struct av_path *path, const void *owner)
+/* The peer may have opened a path, and be reaching in, before we have heard so. */
+static void revoke_on_all(struct av_path *stand_in, const void *owner)
 {
-    (void)path;
-    (void)owner;
+    for (unsigned rank = 0; rank < AV_MOST_TRANSPORTS; rank++) {
+        struct av_path *path = stand_in->peer->choice.paths[rank];
+        if (path)
+            path->transport->backend->revoke(path, owner);
+    }
 }
 
 static bool is_unwanted(struct av_path *path, av_time now)
@@ -86,7 +101,7 @@ static bool is_unwanted(struct av_path *path, av_time now)
 static const struct av_backend undecided = {
     .queue = refuse_piece,
     .flush = search_if_wanted,
-    .revoke = revoke_nothing,
+    .revoke = revoke_on_all,
     .settle = is_unwanted,
 };
 

@@ -92,8 +92,8 @@ static uint32_t count_up(_Atomic uint32_t *counter)
     return count;
 }
 
-/* Polls that follow each other with nothing in between might as well wait here, with the locks
- * taken and the clock read, so that a frame is seen the moment that it lands. */
+/* Polls that follow each other, or a lone post, with nothing in between might as well wait here,
+ * with the locks taken and the clock read, so that a frame is seen the moment that it lands. */
 static void dwell(const struct av_lane *lane)
 {
     const struct av_transport *transport = lane->endpoint.transports[0];
@@ -111,7 +111,8 @@ static void dwell(const struct av_lane *lane)
 static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
 {
     const av_time now = av_lane_clock(lane);
-    if (is_only_lane && lane->vain_since && now - lane->endpoint.now < TIGHT_POLL_LOOP)
+    const bool is_waiting = lane->vain_since || lane->burst_length == 1;
+    if (is_only_lane && is_waiting && now - lane->endpoint.now < TIGHT_POLL_LOOP)
         dwell(lane);
     if (lane->burst_length > 0)
         lane->last_burst_was_long = lane->burst_length >= LONG_BURST;
