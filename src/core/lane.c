@@ -14,7 +14,7 @@ enum {
     /* Data and then a flag is a common pair, and neither should wait. */
     POSTS_SENT_AT_ONCE = 2,
     DIRECT_POSTS_SENT_AT_ONCE = 4,
-    LONG_BURST = 16, /* after which the next is expected to be long too */
+
     LARGEST_DEFERRED_POST = 4096,
     MOST_DEFERRED_BYTES = 32 * 1024,
     BYTES_PER_POST = 32,
@@ -115,7 +115,7 @@ static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
     if (is_only_lane && is_waiting && now - lane->endpoint.now < TIGHT_POLL_LOOP)
         dwell(lane);
     if (lane->burst_length > 0)
-        lane->last_burst_was_long = lane->burst_length >= LONG_BURST;
+        lane->last_burst_was_long = lane->burst_length >= AV_LONG_BURST;
     lane->burst_length = 0;
     lane->deferred_bytes = 0;
     lane->endpoint.outcomes.are_for_caller = true;

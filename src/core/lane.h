@@ -16,6 +16,10 @@
  * may be when nobody polls. */
 #define AV_TICK AV_MILLISECOND
 
+enum {
+    AV_LONG_BURST = 16 /* posts, after which the next burst is expected to be long too */
+};
+
 /* Who notices arrivals. While the program keeps polling, the receive daemon stays off the sockets
  * and nothing wakes it. */
 struct av_watch {
@@ -80,6 +84,13 @@ void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts
 static inline bool av_lane_expects_lone_post(const struct av_lane *lane)
 {
     return lane->burst_length <= 1;
+}
+
+/* Then the time is not worth reading: a poll or the next tick ends the burst, and sends what waits.
+ */
+static inline bool av_lane_is_amid_burst(const struct av_lane *lane)
+{
+    return lane->deferred_bytes > 0 && lane->burst_length >= AV_LONG_BURST;
 }
 
 /* The time, up to a microsecond old. Needs the lock. */

@@ -34,8 +34,13 @@ static uint64_t total_length(const struct ibv_sge *sges, int count)
 
 static void copy_list(struct ibv_sge *to, const struct ibv_sge *from, int count)
 {
-    for (int i = 0; i < count; i++)
-        to[i] = from[i];
+    for (int i = 0; i < count;
+         i++) { /* By field: a wider load would wait for the program's stores to reach the cache. */
+        const volatile struct ibv_sge *entry = &from[i];
+        to[i].addr = entry->addr;
+        to[i].length = entry->length;
+        to[i].lkey = entry->lkey;
+    }
 }
 
 static void copy_inline(uint8_t *to, const struct ibv_sge *from, int count)

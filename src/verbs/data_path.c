@@ -21,7 +21,8 @@ AV_HOT int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
         posts.is_direct = ours->peer && av_direct_suits(ours->peer, request);
     }
     /* Only now, since a message may have left already. */
-    lane->endpoint.now = av_lane_clock(lane);
+    if (!av_lane_is_amid_burst(lane))
+        lane->endpoint.now = av_lane_clock(lane);
     av_qp_note_posts(ours, was_idle);
     if (ours->peer)
         posts.bytes_worth_a_flush = ours->peer->backend->bytes_worth_a_flush;
