@@ -106,11 +106,47 @@ static void failing_the_qp_is_final(struct test_side *side)
     take_away_under_a_writer(side, fail_qp, IBV_WC_RETRY_EXC_ERR);
 }
 
-/* As good as unmapped, with no hole that another mapping could take. */
+/* The requester answers the target's call, and is copying before the target has heard that. */
+static void deregistration_is_final_while_connecting(struct test_side *side)
+{
+    test_need_crossing(side);
+    pid_t target = test_other_process(side);
+    for (unsigned round = 0; round < 3 * ROUNDS; round++) {
+        test_note("round %u", round);
+        struct test_end *end = test_open(side, NULL);
+        test_meet(end);
+        if (side->is_responder) {
+            test_advance(end, IBV_QPS_RTS);
+            test_barrier(side);
+            test_hear(side, &round, sizeof round);
+            deregister(end);
+            test_consume(end->memory.bytes, lengths[0], round);
+            test_barrier(side);
+        } else {
+            test_barrier(side);
+            test_stop_process(target);
+            test_advance(end, IBV_QPS_RTS);
+            test_fill(end->memory.bytes, lengths[0], round);
+            test_post(end, IBV_WR_RDMA_WRITE, 1, 0, lengths[0]);
+            test_expect_send(end, 1, IBV_WC_SUCCESS);
+            test_tell(side, &round, sizeof round);
+            CHECK_SYS(kill(target, SIGCONT));
+            test_barrier(side);
+            test_post(end, IBV_WR_RDMA_WRITE, 2, 0, lengths[0]);
+            test_expect_failure(end, 2, IBV_WC_REM_ACCESS_ERR);
+        }
+        test_barrier(side);
+        if (side->is_responder)
+            test_verify_untouched(end->memory);
+    }
+}
+
+/* As good as unmapped, with no hole that another mapping could take. The tail stays: the device
+ * stores it without the kernel, and would crash as the program would. */
 static void take_pages(struct test_end *end)
 {
-    CHECK(mmap(end->memory.bytes, LENGTH, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
-               0) != MAP_FAILED);
+    CHECK(mmap(end->memory.bytes, LENGTH - getpagesize(), PROT_NONE,
+               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
 static void deregister_and_blank(struct test_end *end)
@@ -149,6 +185,11 @@ static void take_away_under_sends(struct test_side *side, void (*take_away)(stru
                                   bool at_sender)
 {
     struct test_end *first = test_connect(side, NULL);
+    /* Only the kernel's copy survives unmapped memory. */
+    if (take_away == take_pages)
+        test_need_crossing(side);
+    test_ping(first);
+    test_let_settle();
     const bool takes = side->is_requester == at_sender;
     for (unsigned round = 0; round < ROUNDS; round++) {
         struct test_options options = test_defaults();
@@ -270,10 +311,11 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(deregistration_is_final, TEST_ONE_HOST),
     TEST_SCENARIO(destroying_the_qp_is_final, TEST_ONE_HOST),
     TEST_SCENARIO(failing_the_qp_is_final, TEST_ONE_HOST),
+    TEST_SCENARIO(deregistration_is_final_while_connecting, TEST_ONE_HOST | TEST_PER_QP),
     TEST_SCENARIO(source_of_a_send_is_deregistered, TEST_ONE_HOST),
     TEST_SCENARIO(destination_of_a_send_is_deregistered, TEST_ONE_HOST),
-    TEST_SCENARIO(source_of_a_send_is_unmapped, TEST_ONE_HOST),
-    TEST_SCENARIO(destination_of_a_send_is_unmapped, TEST_ONE_HOST),
+    TEST_SCENARIO(source_of_a_send_is_unmapped, TEST_ONE_HOST | TEST_SHARED),
+    TEST_SCENARIO(destination_of_a_send_is_unmapped, TEST_ONE_HOST | TEST_SHARED),
     TEST_SCENARIO(killed_peer_hangs_nobody, TEST_ALONE),
 };
 
