@@ -117,6 +117,9 @@ static void write_to_a_late_peer(struct test_side *side, bool is_stopped)
     if (side->is_requester)
         test_expect_done(end, IBV_WR_RDMA_WRITE, 1, LENGTH);
     test_barrier(side);
+    /* The WRITE may have found the QP in RTR. */
+    if (test_is_readable(end->context->async_fd))
+        test_expect_event(end, IBV_EVENT_COMM_EST);
     test_consume(end->memory.bytes, LENGTH, 1);
     expect_way(end, UDP);
 }
