@@ -104,8 +104,12 @@ static enum test_verdict await_sides(const struct test_run *run, struct player p
     }
     for (int i = 0; i < SIDES; i++) {
         if (players[i].process) {
+            int status = 0;
             kill(players[i].process, SIGKILL);
-            waitpid(players[i].process, NULL, 0);
+            waitpid(players[i].process, &status, 0);
+            /* A side that skips alone makes the other fail, and that may be seen first. */
+            if (WIFEXITED(status) && WEXITSTATUS(status) == TEST_EXIT_SKIP)
+                verdict = TEST_SKIPPED;
         }
     }
     return verdict;
