@@ -50,6 +50,9 @@ static bool may_wait(const struct av_lane *lane, const struct av_posts *posts)
     if (posts->is_direct)
         sent_at_once =
             lane->endpoint.now < lane->distrusted_until ? UINT32_MAX : DIRECT_POSTS_SENT_AT_ONCE;
+    /* The program will soon wait for that one. Where a flush is cheap, it is worth one. */
+    if (posts->ends_run && posts->bytes_worth_a_flush)
+        return false;
     return lane->burst_length > sent_at_once && posts->bytes <= LARGEST_DEFERRED_POST &&
            lane->deferred_bytes <
                (posts->bytes_worth_a_flush ? posts->bytes_worth_a_flush : MOST_DEFERRED_BYTES);

@@ -75,6 +75,7 @@ void av_lane_leave(struct av_lane *lane);
 struct av_posts {
     uint64_t bytes;
     uint32_t bytes_worth_a_flush; /* the backend's */
+    bool ends_run;                /* the last is signalled, and the one before was not */
     bool is_direct;               /* the last needs no responder */
 };
 

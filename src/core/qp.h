@@ -25,6 +25,7 @@ struct av_qp {
     uint32_t number;
     enum ibv_qp_state state;
     bool signals_all;
+    bool last_post_was_signalled;
     bool reports_drain;
     bool requests_go_first;  /* they found the path full, after the answers had their turn */
     struct ibv_qp_attr attr; /* as last set; `cap` as granted */

@@ -18,6 +18,9 @@ AV_HOT int av_verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
             break;
         const struct av_send_request *request = av_qp_send_at(ours, ours->sends.posted - 1);
         posts.bytes += request->length;
+        const bool is_signalled = request->piece_flags & AV_PIECE_AWAITED;
+        posts.ends_run = is_signalled && !ours->last_post_was_signalled;
+        ours->last_post_was_signalled = is_signalled;
         posts.is_direct = ours->peer && av_direct_suits(ours->peer, request);
     }
     /* Only now, since a message may have left already. */
