@@ -348,8 +348,8 @@ static void explain(struct av_shm_path *path, int error)
     const struct av_address_text address = av_address_format(&path->path.location.address);
     const bool is_elsewhere =
         !av_address_equal(&path->path.location.address, &config->host->address);
-    if (path->has_warned || strcmp(config->settings->backend, "auto") == 0 ||
-        (error == ECONNREFUSED && !is_elsewhere))
+    if (path->has_warned || error == EPIPE || error == ECONNRESET ||
+        strcmp(config->settings->backend, "auto") == 0 || (error == ECONNREFUSED && !is_elsewhere))
         return;
     path->has_warned = true;
     if (error == ECONNREFUSED)

@@ -126,8 +126,11 @@ static bool land(const struct loan *loan)
         av_peer_landing_faulted(peer);
     else if (got == -EFAULT)
         atomic_compare_exchange_strong(state_of(loan), &open, AV_LOAN_FAULTED);
-    else if (got != -ECANCELED && got != -ESRCH && got != -ESTALE)
-        return false; /* the kernel no longer lets us, as the next connection will find */
+    else if (got != -ECANCELED && got != -ESRCH && got != -ESTALE) {
+        /* The kernel no longer lets us, as the next connection will find. */
+        loan->connection->lost_reach = true;
+        return false;
+    }
     return av_peer_omit(peer, loan->length);
 }
 

@@ -75,6 +75,7 @@ struct av_shm_connection {
     bool is_open;
     bool was_dialled;
     bool lets_reach;
+    bool lost_reach;
     pid_t peer_pid; /* 0 if it is outside our namespace */
     av_time seen_alive_at;
     struct av_shm_header *header;

@@ -185,7 +185,10 @@ int av_udp_judge(const struct av_link *link, long sent, bool *has_warned)
 {
     if (sent >= 0 || sent == -ENOBUFS)
         return 0;
-    if (sent != -EAGAIN && sent != -EFAULT && !link->must_break && !*has_warned) {
+    /* `auto` has other ways to try. */
+    const bool is_trial =
+        !link->is_established && strcmp(link->hub->config->settings->backend, "auto") == 0;
+    if (sent != -EAGAIN && sent != -EFAULT && !is_trial && !link->must_break && !*has_warned) {
         av_warn("can't send UDP to %s, and will keep trying: %s",
                 av_address_format(&link->path.location.address).text, strerror((int)-sent));
         *has_warned = true;

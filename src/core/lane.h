@@ -60,6 +60,7 @@ struct av_lane {
     struct av_list in_process;
     struct av_fork_hook fork_hook;
     uint32_t slot;
+    int claim_fd;
     uint32_t qp_count;
     bool is_shared;
 

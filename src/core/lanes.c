@@ -5,7 +5,9 @@
 #include "core/slot.h"
 #include "core/system.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/un.h>
 
 /* Opening a lane can take tens of milliseconds, so a few are kept for the next QP. */
 enum {
@@ -31,9 +33,31 @@ static void orphan_in_child(struct av_fork_hook *hook)
             av_qp_orphan(endpoint->qps[i]);
     av_endpoint_close_transports(endpoint);
     av_close(&lane->interrupt_fd);
+    av_close(&lane->claim_fd);
     lane->has_daemons = false;
     lane->watch.by_caller = false;
     lane->sender_wakes_at = 0;
+}
+
+/* A process binds the ports of its own backends only. This name keeps the others off its slot, or a
+ * peer under `auto` could take them for it. Where there are no Unix sockets, we do without. */
+static int open_endpoint(struct av_lane *lane, const struct av_node *node, struct av_reason *why)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "anyverbs/%s/%u/claim",
+                                av_address_format(&node->host.address).text,
+                                node->settings.port_base + lane->slot);
+    const size_t name_bytes = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
+    lane->claim_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const bool is_taken =
+        lane->claim_fd >= 0 &&
+        bind(lane->claim_fd, (const struct sockaddr *)&name, (socklen_t)name_bytes) != 0 &&
+        errno == EADDRINUSE;
+    const int error =
+        is_taken ? -EADDRINUSE : av_endpoint_open(&lane->endpoint, node, lane->slot, why);
+    if (error)
+        av_close(&lane->claim_fd);
+    return error;
 }
 
 /* Binding a slot's port claims it. The search goes on from the last claim, since a process that
@@ -48,7 +72,7 @@ static int claim_slot(struct av_lane *lane, const struct av_node *node, struct a
             start = lane_of(other)->slot - first + 1;
     for (uint32_t tried = 0; tried < count; tried++) {
         lane->slot = first + (start + tried) % count;
-        const int error = av_endpoint_open(&lane->endpoint, node, lane->slot, why);
+        const int error = open_endpoint(lane, node, why);
         if (error != -EADDRINUSE)
             return error;
     }
@@ -84,6 +108,7 @@ static void close_lane(struct av_lane *lane)
     av_lane_linger(lane, av_clock() + AV_LINGER);
     av_unlock(&lane->lock);
     av_endpoint_close(&lane->endpoint);
+    av_close(&lane->claim_fd);
     av_fork_hook_remove(&lane->fork_hook);
     av_list_remove(&lane->in_process);
     free(lane);

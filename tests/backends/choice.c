@@ -258,7 +258,25 @@ static void named_shm_to_another_host_says_why_it_fails(struct test_side *side)
     CHECK(test_has_printed(capture, "use --backend auto"));
 }
 
+static void talk_by_udp(struct test_side *side)
+{
+    CHECK_SYS(setenv("ANYVERBS_BACKEND", "udp", 1));
+    talk(side);
+}
+
+static void neighbours_name_different_backends(struct test_side *side)
+{
+    struct test_partner near[3];
+    test_start_partner(&near[0], side, talk);
+    test_start_partner(&near[1], side, talk_by_tcp);
+    test_start_partner(&near[2], side, talk_by_udp);
+    talk_to_three((struct test_side *[]){&near[0].side, &near[1].side, &near[2].side});
+    for (size_t i = 0; i < TEST_COUNT(near); i++)
+        test_finish_partner(&near[i]);
+}
+
 static const struct test_scenario scenarios[] = {
+    TEST_SCENARIO(neighbours_name_different_backends, TEST_ALONE | TEST_SHARED),
     TEST_SCENARIO(shm_on_one_host, TEST_ONE_HOST | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(udp_between_hosts, TEST_TWO_HOSTS | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(tcp_where_udp_is_dropped, TEST_TWO_HOSTS),

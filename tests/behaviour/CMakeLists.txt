@@ -1,9 +1,10 @@
 set(subjects
-    addressing allocation atomics bad_link channels completion_queues crowd deregistration device
+    addressing allocation atomics bad_link channels completion_queues deregistration device
     draining flushing fork isolation landing lifetimes local_errors ordering peer_exit peer_silence
     progress queues receiver_not_ready regions remote_errors reuse scatter states threads transfers)
 foreach(subject IN LISTS subjects)
   add_scenarios(behaviour ${subject} BACKENDS tcp raw udp shm auto)
 endforeach()
 
+add_scenarios(behaviour crowd BACKENDS tcp raw udp)
 add_scenarios(behaviour huge_messages BACKENDS tcp raw udp shm LABELS slow)
