@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 
 enum {
-    BEST_FRAGMENT_BYTES = 512 * 1024,
+    BEST_FRAGMENT_BYTES = 1 << 20,
     EVENTS_PER_CALL = 32,
     READS_PER_EPOLL = 8,
 };
