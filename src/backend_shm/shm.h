@@ -113,14 +113,22 @@ int av_shm_map_segment(struct av_shm_connection *connection, int fd, struct av_s
                        enum av_shm_role role);
 void av_shm_unmap_segment(struct av_shm_connection *connection);
 
-/* connection.c: making and ending connections. */
+/* calls.c: dialling and accepting. */
 int av_shm_listen(struct av_shm *shm, struct av_reason *why);
 void av_shm_connect(struct av_path *base, av_time now);
 /* Takes what the sockets have. */
 void av_shm_attend(struct av_shm *shm, av_time now);
+
+/* connection.c */
+int av_shm_watch(const struct av_shm *shm, int operation, int fd, uint32_t events, void *owner);
+/* Takes over `fd`, even on failure. -EACCES if the other end is another user's. */
+int av_shm_new_connection(struct av_shm *shm, int fd, struct av_shm_connection **made);
+void av_shm_open_for_traffic(struct av_shm_connection *connection);
 void av_shm_hang_up(struct av_shm_connection *connection);
 /* Also tells the core. */
 void av_shm_break(struct av_shm_connection *connection);
+/* The same, after reading what the peer has left. */
+void av_shm_drain_and_break(struct av_shm_connection *connection, av_time now);
 /* After storing something that the peer may be waiting for. */
 void av_shm_wake_peer(struct av_shm_connection *connection);
 

@@ -29,7 +29,8 @@ static unsigned numbered_prefix_length(const struct av_host *host)
 
 static uint32_t number_mask(const struct av_host *host)
 {
-    return (UINT32_C(1) << (address_bits(host) - numbered_prefix_length(host))) - 1;
+    const unsigned bits = address_bits(host) - numbered_prefix_length(host);
+    return bits < LID_BITS ? (UINT32_C(1) << bits) - 1 : UINT16_MAX;
 }
 
 static uint32_t low_bits(const struct av_address *address)
