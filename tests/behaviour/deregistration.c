@@ -4,7 +4,10 @@
 #include <sys/mman.h>
 
 enum {
-    LENGTH = TEST_MIB
+    LENGTH = TEST_MIB,
+    /* New mappings, such as a sanitizer's, fill a hole from its top, and must not reach the pages.
+     */
+    ROOM_ABOVE = 64 * TEST_MIB,
 };
 
 struct loan {
@@ -22,7 +25,8 @@ static struct loan lend(struct test_side *side)
     /* Whatever the device maps, it has done so before there is a hole that it could take. */
     test_ping(ends[0]);
     test_ping(ends[1]);
-    struct loan loan = {ends[0], ends[1], test_map_pages(LENGTH, PROT_READ | PROT_WRITE), NULL};
+    struct loan loan = {ends[0], ends[1],
+                        test_map_pages(LENGTH + ROOM_ABOVE, PROT_READ | PROT_WRITE), NULL};
     test_fill(loan.pages, LENGTH, side->is_requester);
     loan.mr = test_register(loan.end->pd, loan.pages, LENGTH, TEST_ALL_RIGHTS);
     test_advertise(loan.end, loan.mr);
@@ -122,7 +126,7 @@ static void use_unmapped(struct test_side *side, enum ibv_wr_opcode opcode, bool
 {
     struct loan loan = lend(side);
     if (side->is_requester == at_requester)
-        CHECK_SYS(munmap(loan.pages, LENGTH));
+        CHECK_SYS(munmap(loan.pages, LENGTH + ROOM_ABOVE));
     test_barrier(side);
     if (side->is_requester) {
         post_all_of(&loan, opcode, 1);
