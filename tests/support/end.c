@@ -1,6 +1,7 @@
 #include "support/end.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,9 +33,16 @@ struct test_options test_defaults(void)
     };
 }
 
-void test_need_the_responder(void)
+static void forbid_single_copy(void)
 {
     CHECK_SYS(setenv("ANYVERBS_SINGLE_COPY", "off", 1));
+}
+
+/* The two sides may be threads of one process. */
+void test_need_the_responder(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CHECK_EQ(pthread_once(&once, forbid_single_copy), 0);
 }
 
 struct ibv_context *test_open_device(void)
