@@ -37,6 +37,8 @@ static void one_message_may_take_half_of_all_psns(struct test_side *side)
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(two_gibibytes_of_each_kind_arrive, TEST_TWO_HOSTS | TEST_LONG),
     TEST_SCENARIO(one_message_may_take_half_of_all_psns, TEST_TWO_HOSTS | TEST_LONG),
+    TEST_SCENARIO(two_gibibytes_of_each_kind_arrive, TEST_ONE_HOST | TEST_ON_SHM | TEST_LONG),
+    TEST_SCENARIO(one_message_may_take_half_of_all_psns, TEST_ONE_HOST | TEST_ON_SHM | TEST_LONG),
 };
 
 TEST_MAIN(scenarios)
