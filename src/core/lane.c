@@ -1,6 +1,7 @@
 /* The caller's fast path. A hand-off between threads costs more than a whole message. */
 #include "core/lane.h"
 
+#include "core/peer.h"
 #include "core/system.h"
 
 /* Posts closer together than this come from a loop. */
@@ -159,27 +160,17 @@ void av_lane_expect_sleep(struct av_lane *lane)
     av_lane_leave(lane);
 }
 
-void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), void *subject,
-                        av_time deadline)
+void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
     while (av_endpoint_is_open(endpoint)) {
         endpoint->now = av_lane_clock(lane);
-        if (is_done(subject) || endpoint->now >= deadline)
+        if ((peer ? av_peer_settle(peer) : av_endpoint_settle(endpoint)) ||
+            endpoint->now >= deadline)
             break;
         av_unlock(&lane->lock);
         av_nap();
         av_lock(&lane->lock);
         av_lane_progress(lane, av_lane_clock(lane));
     }
-}
-
-static bool is_settled(void *endpoint)
-{
-    return av_endpoint_settle(endpoint);
-}
-
-void av_lane_linger(struct av_lane *lane, av_time deadline)
-{
-    av_lane_work_until(lane, is_settled, &lane->endpoint, deadline);
 }

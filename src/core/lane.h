@@ -108,11 +108,9 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
 /* The program armed a CQ, and so is about to stop polling. */
 void av_lane_expect_sleep(struct av_lane *lane);
 
-/* Works, with the lock held and now and then dropped, until `is_done` or until `deadline`. */
-void av_lane_work_until(struct av_lane *lane, bool (*is_done)(void *subject), void *subject,
-                        av_time deadline);
-/* The same, until every peer has all that it is owed. */
-void av_lane_linger(struct av_lane *lane, av_time deadline);
+/* Works, with the lock held and now and then dropped, until the peer has all that it is owed, or
+ * until `deadline`. With no peer given, every peer. */
+void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline);
 
 struct av_socket_events {
     uint8_t by_rank[AV_MOST_TRANSPORTS];

@@ -105,7 +105,7 @@ static void close_lane(struct av_lane *lane)
 {
     av_daemons_stop(lane);
     av_lock(&lane->lock);
-    av_lane_linger(lane, av_clock() + AV_LINGER);
+    av_lane_linger(lane, NULL, av_clock() + AV_LINGER);
     av_unlock(&lane->lock);
     av_endpoint_close(&lane->endpoint);
     av_close(&lane->claim_fd);
@@ -204,7 +204,7 @@ __attribute__((destructor)) static void linger_at_exit(void)
         AV_LIST_EACH (node, &lanes) {
             struct av_lane *lane = lane_of(node);
             if (av_lock_before(&lane->lock, deadline)) {
-                av_lane_linger(lane, round == 0 ? 0 : deadline);
+                av_lane_linger(lane, NULL, round == 0 ? 0 : deadline);
                 av_unlock(&lane->lock);
             }
         }

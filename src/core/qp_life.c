@@ -53,11 +53,6 @@ int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct a
     return error;
 }
 
-static bool has_settled(void *peer)
-{
-    return av_peer_settle(peer);
-}
-
 int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     /* A QP that came through a fork has no sockets, and stays in the error state. */
@@ -90,7 +85,7 @@ void av_qp_destroy(struct av_qp *qp)
     if (qp->peer && qp->in_peer.next == qp->in_peer.previous) {
         av_endpoint_transmit(qp->endpoint);
         av_qp_abandon_requests(qp);
-        av_lane_work_until(qp->lane, has_settled, qp->peer, qp->endpoint->now + AV_LINGER);
+        av_lane_linger(qp->lane, qp->peer, qp->endpoint->now + AV_LINGER);
     }
     av_qp_leave(qp);
     av_lane_leave(qp->lane);
