@@ -52,7 +52,7 @@ static void resume_accepting(struct av_timer *timer, av_time now)
 {
     (void)now;
     struct av_shm *shm = AV_CONTAINER(timer, struct av_shm, listener_timer);
-    (void)av_shm_watch(shm, EPOLL_CTL_MOD, shm->listener, EPOLLIN, NULL);
+    (void)av_watch_fd(shm->transport.fd, EPOLL_CTL_MOD, shm->listener, EPOLLIN, NULL);
 }
 
 int av_shm_listen(struct av_shm *shm, struct av_reason *why)
@@ -63,7 +63,8 @@ int av_shm_listen(struct av_shm *shm, struct av_reason *why)
     av_timer_init(&shm->listener_timer, resume_accepting);
     const int fd = shm->listener = new_socket();
     if (fd < 0 || bind(fd, (const struct sockaddr *)&name, name_bytes) != 0 ||
-        listen(fd, SOMAXCONN) != 0 || av_shm_watch(shm, EPOLL_CTL_ADD, fd, EPOLLIN, NULL) != 0)
+        listen(fd, SOMAXCONN) != 0 ||
+        av_watch_fd(shm->transport.fd, EPOLL_CTL_ADD, fd, EPOLLIN, NULL) != 0)
         return av_fail(why, errno, "can't listen on the Unix socket @%s: %s", name.sun_path + 1,
                        strerror(errno));
     return 0;
@@ -211,7 +212,7 @@ static void pause_accepting(struct av_shm *shm, int error, av_time now)
     if (!shm->has_warned)
         av_warn("can't accept a peer's connection, and will keep trying: %s", strerror(error));
     shm->has_warned = true;
-    (void)av_shm_watch(shm, EPOLL_CTL_MOD, shm->listener, 0, NULL);
+    (void)av_watch_fd(shm->transport.fd, EPOLL_CTL_MOD, shm->listener, 0, NULL);
     av_timer_arm(shm->transport.config.timers, &shm->listener_timer, now + ACCEPT_PAUSE);
 }
 

@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-int av_shm_watch(const struct av_shm *shm, int operation, int fd, uint32_t events, void *owner)
-{
-    struct epoll_event event = {.events = events, .data.ptr = owner};
-    return (int)av_system_result(epoll_ctl(shm->transport.fd, operation, fd, &event));
-}
-
 int av_shm_new_connection(struct av_shm *shm, int fd, struct av_shm_connection **made)
 {
     struct ucred peer = {.uid = (uid_t)-1};
@@ -19,8 +13,9 @@ int av_shm_new_connection(struct av_shm *shm, int fd, struct av_shm_connection *
     struct av_shm_connection *connection = calloc(1, sizeof *connection);
     int error = connection ? 0 : -ENOMEM;
     if (!error)
-        error = peer.uid == geteuid() ? av_shm_watch(shm, EPOLL_CTL_ADD, fd, EPOLLIN, connection)
-                                      : -EACCES;
+        error = peer.uid == geteuid()
+                    ? av_watch_fd(shm->transport.fd, EPOLL_CTL_ADD, fd, EPOLLIN, connection)
+                    : -EACCES;
     if (error) {
         free(connection);
         av_close(&fd);
@@ -40,7 +35,7 @@ void av_shm_hang_up(struct av_shm_connection *connection)
     struct av_shm *shm = connection->shm;
     /* In the child of a fork, the set and the memory are still the parent's. */
     if (getpid() == shm->owner) {
-        (void)av_shm_watch(shm, EPOLL_CTL_DEL, connection->fd, 0, NULL);
+        (void)av_watch_fd(shm->transport.fd, EPOLL_CTL_DEL, connection->fd, 0, NULL);
         /* Nobody will tell the peer of later changes to our cards. */
         if (connection->header) {
             connection->own->has_left = true;

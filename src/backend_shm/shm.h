@@ -120,7 +120,6 @@ void av_shm_connect(struct av_path *base, av_time now);
 void av_shm_attend(struct av_shm *shm, av_time now);
 
 /* connection.c */
-int av_shm_watch(const struct av_shm *shm, int operation, int fd, uint32_t events, void *owner);
 /* Takes over `fd`, even on failure. -EACCES if the other end is another user's. */
 int av_shm_new_connection(struct av_shm *shm, int fd, struct av_shm_connection **made);
 void av_shm_open_for_traffic(struct av_shm_connection *connection);

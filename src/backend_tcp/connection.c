@@ -18,17 +18,11 @@ enum {
     LONGEST_ALGORITHM_NAME = 16,
 };
 
-static int watch(const struct av_tcp *tcp, int operation, int fd, uint32_t events, void *owner)
-{
-    struct epoll_event event = {.events = events, .data.ptr = owner};
-    return (int)av_system_result(epoll_ctl(tcp->transport.fd, operation, fd, &event));
-}
-
 static void resume_accepting(struct av_timer *timer, av_time now)
 {
     (void)now;
     struct av_tcp *tcp = AV_CONTAINER(timer, struct av_tcp, listener_timer);
-    (void)watch(tcp, EPOLL_CTL_MOD, tcp->listener, EPOLLIN, NULL);
+    (void)av_watch_fd(tcp->transport.fd, EPOLL_CTL_MOD, tcp->listener, EPOLLIN, NULL);
 }
 
 static int new_socket(const struct av_host *host)
@@ -50,7 +44,7 @@ int av_tcp_listen(struct av_tcp *tcp, struct av_reason *why)
     if (!error)
         error = (int)av_system_result(listen(tcp->listener, SOMAXCONN));
     if (!error)
-        error = watch(tcp, EPOLL_CTL_ADD, tcp->listener, EPOLLIN, NULL);
+        error = av_watch_fd(tcp->transport.fd, EPOLL_CTL_ADD, tcp->listener, EPOLLIN, NULL);
     if (error)
         return av_fail(why, -error, "can't listen on TCP port %u of %s: %s", config->port,
                        av_address_format(&config->host->address).text, strerror(-error));
@@ -82,7 +76,7 @@ static void avoid_pacing(int fd)
 static struct av_tcp_connection *new_connection(struct av_tcp *tcp, int fd, uint32_t events)
 {
     struct av_tcp_connection *connection = calloc(1, sizeof *connection);
-    if (!connection || watch(tcp, EPOLL_CTL_ADD, fd, events, connection) != 0) {
+    if (!connection || av_watch_fd(tcp->transport.fd, EPOLL_CTL_ADD, fd, events, connection) != 0) {
         free(connection);
         av_close(&fd);
         return NULL;
@@ -109,7 +103,7 @@ void av_tcp_hang_up(struct av_tcp_connection *connection)
     /* A child that has yet to exec may hold a copy, and closing would then leave the socket in the
      * set. But in the child of a fork, the set is still the parent's. */
     if (getpid() == tcp->owner)
-        (void)watch(tcp, EPOLL_CTL_DEL, connection->fd, 0, NULL);
+        (void)av_watch_fd(tcp->transport.fd, EPOLL_CTL_DEL, connection->fd, 0, NULL);
     tcp->closures++;
     av_timer_cancel(tcp->transport.config.timers, &connection->timer);
     av_list_remove(&connection->in_transport);
@@ -131,8 +125,8 @@ void av_tcp_break(struct av_tcp_path *path, enum av_break cause)
 void av_tcp_wait_for_room(struct av_tcp_connection *connection, bool waits)
 {
     if (connection->waits_for_room != waits)
-        (void)watch(connection->tcp, EPOLL_CTL_MOD, connection->fd,
-                    waits ? EPOLLIN | EPOLLOUT : EPOLLIN, connection);
+        (void)av_watch_fd(connection->tcp->transport.fd, EPOLL_CTL_MOD, connection->fd,
+                          waits ? EPOLLIN | EPOLLOUT : EPOLLIN, connection);
     connection->waits_for_room = waits;
 }
 
@@ -186,7 +180,7 @@ static void pause_accepting(struct av_tcp *tcp, int error, av_time now)
     if (!tcp->has_warned)
         av_warn("can't accept a peer's connection, and will keep trying: %s", strerror(error));
     tcp->has_warned = true;
-    (void)watch(tcp, EPOLL_CTL_MOD, tcp->listener, 0, NULL);
+    (void)av_watch_fd(tcp->transport.fd, EPOLL_CTL_MOD, tcp->listener, 0, NULL);
     av_timer_arm(tcp->transport.config.timers, &tcp->listener_timer, now + ACCEPT_PAUSE);
 }
 

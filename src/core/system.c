@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/epoll.h>
 
 int av_forbid_cancel(void)
 {
@@ -30,6 +31,12 @@ void av_close(int *fd)
 int av_set_option(int fd, int level, int name, int value)
 {
     return (int)av_system_result(setsockopt(fd, level, name, &value, sizeof value));
+}
+
+int av_watch_fd(int set, int operation, int fd, uint32_t events, void *owner)
+{
+    struct epoll_event event = {.events = events, .data.ptr = owner};
+    return (int)av_system_result(epoll_ctl(set, operation, fd, &event));
 }
 
 /* For sandboxes that forbid getrandom: the kernel's seed for this process, stirred. */

@@ -83,6 +83,8 @@ void av_allow_cancel(int before);
 /* Closes `*fd` unless it is negative, and makes it so. */
 void av_close(int *fd);
 int av_set_option(int fd, int level, int name, int value);
+/* Adds, changes or removes a descriptor in an epoll set. */
+int av_watch_fd(int set, int operation, int fd, uint32_t events, void *owner);
 uint64_t av_random(void);
 
 #endif
