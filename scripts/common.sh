@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_dir=${BUILD_DIR:-build}
-build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev)
+build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev libsodium-dev)
 test_packages=(libcmocka-dev librdmacm-dev ibverbs-utils perftest iproute2 ethtool libcap2-bin
     rdmacm-utils pkg-config g++ gdb valgrind gnuplot-nox jq nftables libdeflate0)
 

@@ -2,7 +2,7 @@ add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototyp
                     -Wformat=2 -Wundef -Wvla -Wwrite-strings)
 
 file(GLOB device_sources CONFIGURE_DEPENDS util/*.c core/*.c link/*.c roce/*.c backend_*/*.c verbs/*.c
-     cm/*.c capture/*.c)
+     cm/*.c capture/*.c inject/*.c seal/*.c check/setting.c)
 
 function(compile_device target)
   target_sources(${target} PRIVATE ${device_sources})
@@ -45,6 +45,9 @@ install(TARGETS anyverbs EXPORT anyverbs-targets LIBRARY DESTINATION lib)
 
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
   add_subdirectory(view)
+endif()
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/check/CMakeLists.txt)
+  add_subdirectory(check)
 endif()
 add_subdirectory(vapi)
 add_subdirectory(cli)

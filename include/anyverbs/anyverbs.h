@@ -25,6 +25,10 @@ const char *anyverbs_version(void);
 
 /* The value names a file, so a launcher should make it absolute. */
 #define ANYVERBS_OPTION_IS_PATH 0x1U
+/* The same for what follows the value's first ':', if it has one. */
+#define ANYVERBS_OPTION_ENDS_IN_PATH 0x2U
+/* On a command line it takes a value only after '=', and alone it means "on". */
+#define ANYVERBS_OPTION_MAY_STAND_ALONE 0x4U
 
 struct anyverbs_option {
     const char *name;          /* "port-base" */

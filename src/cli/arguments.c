@@ -79,7 +79,9 @@ const struct command *parse_command(const char *word)
 static size_t take_option(const struct anyverbs_option *option, char **words)
 {
     const char *equals = strchr(words[0], '=');
-    const char *value = equals ? equals + 1 : words[1];
+    const bool is_alone = !equals && (option->flags & ANYVERBS_OPTION_MAY_STAND_ALONE);
+    const char *next = is_alone ? "on" : words[1];
+    const char *value = equals ? equals + 1 : next;
     if (!value || (!equals && strncmp(value, "--", 2) == 0))
         die(EXIT_OWN_ERROR, "--%s needs a value: --%s %s", option->name, option->name,
             option->value_name);
@@ -88,7 +90,7 @@ static size_t take_option(const struct anyverbs_option *option, char **words)
     if (anyverbs_check_option(option->name, value, why, sizeof why) < 0)
         die(EXIT_OWN_ERROR, "%s", why);
     set_variable(option->variable, value);
-    return equals ? 1 : 2;
+    return equals || is_alone ? 1 : 2;
 }
 
 static bool is_switch(const struct command *command, const char *word)

@@ -57,15 +57,17 @@ void add_to_list(const char *name, const char *separators, const char *entry)
     free(longer);
 }
 
-static void make_absolute(const char *name)
+/* The path starts `offset` bytes into the value. */
+static void make_absolute(const char *name, size_t offset)
 {
-    const char *path = value_of(name);
+    const char *value = value_of(name);
+    const char *path = value + offset;
     if (path[0] == '\0' || path[0] == '/')
         return;
     char folder[PATH_MAX];
     if (!getcwd(folder, sizeof folder))
         die(EXIT_OWN_ERROR, "can't find the current folder, for %s: %s", path, strerror(errno));
-    char *absolute = format_text("%s/%s", folder, path);
+    char *absolute = format_text("%.*s%s/%s", (int)offset, value, folder, path);
     set_variable(name, absolute);
     free(absolute);
 }
@@ -73,8 +75,12 @@ static void make_absolute(const char *name)
 void settle_options(void)
 {
     for (size_t i = 0; anyverbs_option_at(i); i++) {
-        if (anyverbs_option_at(i)->flags & ANYVERBS_OPTION_IS_PATH)
-            make_absolute(anyverbs_option_at(i)->variable);
+        const struct anyverbs_option *option = anyverbs_option_at(i);
+        const char *value = value_of(option->variable);
+        if (option->flags & ANYVERBS_OPTION_IS_PATH)
+            make_absolute(option->variable, 0);
+        else if ((option->flags & ANYVERBS_OPTION_ENDS_IN_PATH) && strchr(value, ':'))
+            make_absolute(option->variable, strcspn(value, ":") + 1);
     }
     char why[ANYVERBS_REASON_SIZE];
     if (anyverbs_check_environment(why, sizeof why) < 0)

@@ -28,7 +28,9 @@ static void print_options(const struct command *command)
     for (size_t i = 0; anyverbs_option_at(i); i++) {
         const struct anyverbs_option *option = anyverbs_option_at(i);
         const int variable_column = 36;
-        const int used = printf("  --%s %s", option->name, option->value_name);
+        const int used = option->flags & ANYVERBS_OPTION_MAY_STAND_ALONE
+                             ? printf("  --%s[=%s]", option->name, option->value_name)
+                             : printf("  --%s %s", option->name, option->value_name);
         printf(" %*s%s\n      %s", variable_column - used, "", option->variable, option->help);
         if (option->default_value)
             printf(" (default: %s)", option->default_value);

@@ -7,7 +7,7 @@
 static inline bool av_direct_suits(const struct av_peer *peer,
                                    const struct av_send_request *request)
 {
-    return request->may_be_direct && peer->path->reach;
+    return request->may_be_direct && peer->path->reach && !peer->endpoint->is_unusual;
 }
 
 /* Serves the oldest requests, none of which may have been sent, or a part of a long one. Returns

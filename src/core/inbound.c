@@ -179,9 +179,10 @@ AV_HOT bool av_peer_deliver(struct av_peer *peer, const uint8_t *bytes, size_t l
     av_peer_heard(peer);
     struct av_inbound *inbound = &peer->inbound;
     while (length > 0) {
-        size_t used = inbound->payload_left == 0 && inbound->header_fill == 0 && !peer->tap
-                          ? av_express_deliver(peer, bytes, length)
-                          : 0;
+        size_t used =
+            inbound->payload_left == 0 && inbound->header_fill == 0 && !peer->endpoint->is_unusual
+                ? av_express_deliver(peer, bytes, length)
+                : 0;
         if (used == 0)
             used = inbound->payload_left > 0 ? take_payload(peer, bytes, length)
                                              : take_header(peer, bytes, length);

@@ -4,6 +4,7 @@
 #include "core/dma.h"
 #include "core/express.h"
 #include "core/system.h"
+#include "inject/inject.h"
 
 struct operation {
     uint8_t kind;
@@ -157,6 +158,8 @@ int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last
     const bool has_left = av_express_send(qp, wr, is_last);
     struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
     describe(qp, wr, request);
+    if (!has_left && request->status == IBV_WC_SUCCESS)
+        request->status = (uint8_t)av_injected_status(qp);
     if (has_left) {
         av_express_note_sent(qp, request);
     } else if (qp->state == IBV_QPS_ERR) {

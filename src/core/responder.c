@@ -5,6 +5,7 @@
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/window.h"
+#include "inject/inject.h"
 
 static uint32_t end_psn(const struct av_qp *qp, const struct av_piece *request)
 {
@@ -92,8 +93,11 @@ static struct av_assembly *take_message(struct av_qp *qp, const struct av_piece 
         return av_responder_reject(qp, request, AV_NAK_INVALID_REQUEST);
 
     responder->uses_receive = is_send || (request->flags & AV_PIECE_IMMEDIATE);
+    const bool is_hidden = responder->uses_receive &&
+                           (is_send ? is_first : request->flags & AV_PIECE_LAST) &&
+                           av_inject_hides_receives(qp);
     const struct av_receive_request *receive =
-        responder->uses_receive ? av_qp_next_receive(qp) : NULL;
+        responder->uses_receive && !is_hidden ? av_qp_next_receive(qp) : NULL;
     if (responder->uses_receive && !receive) {
         av_count(qp->endpoint->counters, AV_COUNT_RNR_SENT, av_qp_is_reliable(qp));
         return av_responder_put_off(qp, request, AV_NAK_RNR | qp->attr.min_rnr_timer);

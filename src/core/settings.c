@@ -2,8 +2,12 @@
 
 #include "capture/file.h"
 #include "capture/name.h"
+#include "check/setting.h"
 #include "core/limits.h"
+#include "core/log_setting.h"
 #include "core/text.h"
+#include "inject/inject.h"
+#include "seal/key_file.h"
 #include "util/spelling.h"
 
 #include <errno.h>
@@ -216,6 +220,30 @@ static int parse_capture_limit(const char *value, struct av_settings *settings,
     return 0;
 }
 
+static int parse_log(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    const int error = copy_text(value, settings->log, sizeof settings->log, why);
+    return error ? error : av_log_setting_check(value, why);
+}
+
+static int parse_check(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    const int error = copy_text(value, settings->check, sizeof settings->check, why);
+    return error ? error : av_check_setting_check(value, why);
+}
+
+static int parse_inject(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    const int error = copy_text(value, settings->inject, sizeof settings->inject, why);
+    return error ? error : av_inject_check(value, why);
+}
+
+static int parse_key_file(const char *value, struct av_settings *settings, struct av_reason *why)
+{
+    const int error = copy_text(value, settings->key_file, sizeof settings->key_file, why);
+    return error ? error : av_key_file_check(value, why);
+}
+
 static const struct option {
     struct anyverbs_option about;
     value_parser *parse;
@@ -259,6 +287,19 @@ static const struct option {
     {{"capture-limit", "ANYVERBS_CAPTURE_LIMIT", "BYTES", "none",
       "the size at which a capture ends, such as 500M", 0},
      parse_capture_limit},
+    {{"log", "ANYVERBS_LOG", "LEVEL[:FILE]", "cause",
+      "what is explained: off, cause, error, info or debug", ANYVERBS_OPTION_ENDS_IN_PATH},
+     parse_log},
+    {{"check", "ANYVERBS_CHECK", "MODE", "off",
+      "report mistakes that hardware lets through; =fail also fails the program",
+      ANYVERBS_OPTION_MAY_STAND_ALONE},
+     parse_check},
+    {{"inject", "ANYVERBS_INJECT", "SPEC", NULL,
+      "faults to cause, such as drop=2%,delay=1ms,seed=7", 0},
+     parse_inject},
+    {{"key-file", "ANYVERBS_KEY_FILE", "FILE", NULL,
+      "a secret that peers must share; their traffic is then encrypted", ANYVERBS_OPTION_IS_PATH},
+     parse_key_file},
 };
 
 const struct anyverbs_option *av_option_at(size_t index)

@@ -37,6 +37,11 @@ struct av_settings {
     char capture_file[PATH_MAX]; /* empty: none */
     uint32_t capture_snap_bytes;
     uint64_t capture_limit_bytes;
+    /* As typed, and known to be valid. */
+    char log[PATH_MAX];
+    char check[256];
+    char inject[1024];       /* empty: none */
+    char key_file[PATH_MAX]; /* empty: none */
 };
 
 static inline bool av_settings_capture(const struct av_settings *settings)

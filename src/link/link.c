@@ -111,7 +111,7 @@ void av_link_send_control(struct av_link *link, struct av_frame *frame, uint8_t 
     batch.length = batch.segment_bytes = AV_FRAME_HEADER_BYTES + (uint32_t)frame->length;
     batch.has_payload = false;
     batch.parts[1] = (struct iovec){bytes, batch.length};
-    (void)link->hub->carrier->send(link, &batch, now);
+    (void)av_link_put_on_wire(link, &batch, now);
 }
 
 static void send_hello(struct av_link *link, uint32_t token, uint32_t echo, av_time now)
@@ -243,6 +243,7 @@ void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av
 
 void av_link_close(struct av_link *link)
 {
+    av_link_end_faults(link);
     av_link_receiver_reset(link);
     av_timer_cancel(link->hub->config->timers, &link->timer);
 }

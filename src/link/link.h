@@ -6,6 +6,7 @@
 
 #include "core/backend.h"
 #include "core/list.h"
+#include "inject/inject.h"
 #include "link/frame.h"
 #include "link/receiver.h"
 #include "link/sender.h"
@@ -69,6 +70,7 @@ struct av_link {
     bool must_break;
     enum av_break break_cause;
 
+    struct av_faulty_wire *faulty_wire; /* NULL until a fault is injected */
     struct av_link_receiver receiver;
     struct av_link_sender sender;
 };
@@ -122,6 +124,17 @@ void av_link_break_soon(struct av_link *link, enum av_break cause);
 void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes);
 /* Nobody listened for the frame that began with `quote`, which may be short or long past. */
 void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length);
+
+/* inject/link_faults.c */
+int av_link_send_with_faults(struct av_link *link, struct av_batch *batch, av_time now);
+void av_link_end_faults(struct av_link *link);
+
+/* The last step of every frame. Returns what the carrier's `send` does. */
+static inline int av_link_put_on_wire(struct av_link *link, struct av_batch *batch, av_time now)
+{
+    return av_is_injecting() ? av_link_send_with_faults(link, batch, now)
+                             : link->hub->carrier->send(link, batch, now);
+}
 
 /* Between the link's own files. */
 struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags);

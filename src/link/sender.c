@@ -51,7 +51,8 @@ static int send_run(struct av_link *link, uint32_t first, uint32_t count, bool w
 {
     struct av_link_sender *sender = &link->sender;
     const struct av_slot *slot = av_slot_at(sender, first);
-    const bool is_train = sender->may_send_trains && slot->state == AV_SLOT_UNSENT;
+    const bool is_train =
+        sender->may_send_trains && slot->state == AV_SLOT_UNSENT && !av_is_injecting();
     const struct av_frame common = av_link_header(link, AV_FRAME_DATA, 0);
     uint8_t headers[AV_BATCH_FRAMES][AV_FRAME_HEADER_BYTES];
     uint8_t omitted[sizeof(__be32)];
@@ -86,7 +87,7 @@ static int send_run(struct av_link *link, uint32_t first, uint32_t count, bool w
         if (slot->payload)
             add_part(&batch, slot->payload, slot->referenced);
     }
-    return link->hub->carrier->send(link, &batch, now);
+    return av_link_put_on_wire(link, &batch, now);
 }
 
 static void note_sent(struct av_link *link, uint32_t first, uint32_t count, av_time now)

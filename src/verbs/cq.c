@@ -9,6 +9,8 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_create_comp_channel, context);
+    if (av_inject_refuses(AV_CALL_CREATE_COMP_CHANNEL))
+        return NULL;
     struct av_channel *channel;
     const int error = av_channel_create(av_context_of(context), &channel);
     return error ? av_refuse_with_null(-error) : &channel->verbs;
@@ -29,6 +31,8 @@ static bool is_valid_size(uint32_t entries)
 struct av_cq *av_verbs_create_cq(struct ibv_context *context, const struct av_cq_options *options,
                                  uint32_t vector)
 {
+    if (av_inject_refuses(AV_CALL_CREATE_CQ))
+        return NULL;
     if (!is_valid_size(options->entries) || vector >= (uint32_t)context->num_comp_vectors ||
         (options->channel && options->channel->verbs.context != context))
         return av_refuse_with_null(EINVAL);
@@ -53,6 +57,8 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 {
     if (av_is_real(cq->context))
         return AV_SYSTEM(ibv_resize_cq, cq, cqe);
+    if (av_inject_refuses(AV_CALL_RESIZE_CQ))
+        return errno;
     return av_result_as_errno(
         is_valid_size((uint32_t)cqe) ? av_cq_resize(av_cq_of(cq), (uint32_t)cqe) : -EINVAL);
 }
@@ -61,6 +67,8 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 {
     if (av_is_real(cq->context))
         return AV_SYSTEM(ibv_destroy_cq, cq);
+    if (av_inject_refuses(AV_CALL_DESTROY_CQ))
+        return errno;
     return av_result_as_errno(av_cq_destroy(av_cq_of(cq)));
 }
 

@@ -1,6 +1,7 @@
 #include "verbs/data_path.h"
 
 #include "core/lane.h"
+#include "inject/inject.h"
 #include "verbs/operations.h"
 
 /* Takes over the lane's lock. Leaves the request that it refuses in `*list`. */
@@ -35,8 +36,13 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
 
 AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-    av_lock(&av_qp_of(qp)->lane->lock);
-    const int error = post_and_leave(av_qp_of(qp), &wr);
+    int error;
+    if (av_inject_refuses(AV_CALL_POST_SEND)) {
+        error = -errno;
+    } else {
+        av_lock(&av_qp_of(qp)->lane->lock);
+        error = post_and_leave(av_qp_of(qp), &wr);
+    }
     if (error && bad_wr)
         *bad_wr = wr;
     return -error;
@@ -53,6 +59,8 @@ static int check_all(struct av_qp *qp, const struct ibv_send_wr *first)
 
 AV_HOT int av_verbs_post_all(struct av_qp *qp, struct ibv_send_wr *first)
 {
+    if (av_inject_refuses(AV_CALL_POST_SEND))
+        return -errno;
     av_lock(&qp->lane->lock);
     const int error = check_all(qp, first);
     if (!error)
@@ -64,9 +72,9 @@ AV_HOT int av_verbs_post_all(struct av_qp *qp, struct ibv_send_wr *first)
 AV_HOT static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
     struct av_qp *ours = av_qp_of(qp);
-    int error = 0;
+    int error = av_inject_refuses(AV_CALL_POST_RECV) ? -errno : 0;
     av_lock(&ours->lane->lock);
-    for (; wr; wr = wr->next) {
+    for (; wr && !error; wr = wr->next) {
         error = av_qp_post_receive(ours, wr);
         if (error)
             break;
@@ -79,11 +87,15 @@ AV_HOT static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ib
 
 AV_HOT static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wc)
 {
+    if (av_inject_refuses(AV_CALL_POLL_CQ))
+        return -errno;
     return room < 0 ? -EINVAL : (int)av_cq_poll(av_cq_of(cq), (uint32_t)room, wc, NULL);
 }
 
 static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
+    if (av_inject_refuses(AV_CALL_REQ_NOTIFY_CQ))
+        return errno;
     av_cq_arm(av_cq_of(cq), solicited_only ? AV_CQ_ARMED_FOR_SOLICITED : AV_CQ_ARMED_FOR_ANY);
     return 0;
 }

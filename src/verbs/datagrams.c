@@ -10,6 +10,8 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
     if (av_is_real(pd->context))
         return AV_SYSTEM(ibv_create_ah, pd, attr);
+    if (av_inject_refuses(AV_CALL_CREATE_AH))
+        return NULL;
     struct av_ah *ah;
     const int error = av_ah_create(av_pd_of(pd), attr, &ah);
     return error ? av_refuse_with_null(-error) : &ah->verbs;
@@ -19,6 +21,8 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 {
     if (av_is_real(ah->context))
         return AV_SYSTEM(ibv_destroy_ah, ah);
+    if (av_inject_refuses(AV_CALL_DESTROY_AH))
+        return errno;
     av_ah_destroy(av_ah_of(ah));
     return 0;
 }
@@ -82,6 +86,8 @@ int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_attach_mcast, qp, gid, lid);
+    if (av_inject_refuses(AV_CALL_ATTACH_MCAST))
+        return errno;
     const struct av_address group = group_of(gid);
     return av_result_as_errno(av_multicast_attach(av_qp_of(qp), &group));
 }

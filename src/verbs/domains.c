@@ -8,6 +8,8 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_alloc_pd, context);
+    if (av_inject_refuses(AV_CALL_ALLOC_PD))
+        return NULL;
     struct av_pd *pd;
     const int error = av_pd_create(av_context_of(context), &pd);
     return error ? av_refuse_with_null(-error) : &pd->verbs;
@@ -17,6 +19,8 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 {
     if (av_is_real(pd->context))
         return AV_SYSTEM(ibv_dealloc_pd, pd);
+    if (av_inject_refuses(AV_CALL_DEALLOC_PD))
+        return errno;
     return av_result_as_errno(av_pd_destroy(av_pd_of(pd)));
 }
 

@@ -13,6 +13,8 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 {
     if (av_is_real(pd->context))
         return AV_SYSTEM(ibv_reg_mr_iova2, pd, addr, length, iova, access);
+    if (av_inject_refuses(AV_CALL_REG_MR))
+        return NULL;
     struct av_region *region;
     const int error = av_region_create(av_pd_of(pd), addr, length, iova, access, &region);
     return error ? av_refuse_with_null(-error) : &region->verbs;
@@ -37,6 +39,8 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 {
     if (av_is_real(mr->context))
         return AV_SYSTEM(ibv_dereg_mr, mr);
+    if (av_inject_refuses(AV_CALL_DEREG_MR))
+        return errno;
     return av_result_as_errno(av_region_destroy(av_region_of(mr)));
 }
 
@@ -81,6 +85,8 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
+    if (av_inject_refuses(AV_CALL_ALLOC_MW))
+        return NULL;
     struct av_window *window;
     const int error = av_window_create(av_pd_of(pd), type, &window);
     return error ? av_refuse_with_null(-error) : &window->verbs;

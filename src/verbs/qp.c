@@ -9,6 +9,8 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 {
     if (av_is_real(pd->context))
         return AV_SYSTEM(ibv_create_qp, pd, qp_init_attr);
+    if (av_inject_refuses(AV_CALL_CREATE_QP))
+        return NULL;
     if (qp_init_attr->qp_type == IBV_QPT_XRC_RECV)
         return av_refuse_with_null(EINVAL); /* it needs a domain */
     struct av_qp *qp;
@@ -24,6 +26,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 {
     if (qp && av_is_real(qp->context))
         return AV_SYSTEM(ibv_destroy_qp, qp);
+    if (av_inject_refuses(AV_CALL_DESTROY_QP))
+        return errno;
     return av_result_as_errno(qp ? av_qp_destroy(av_qp_of(qp)) : -EINVAL);
 }
 
@@ -31,6 +35,8 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_modify_qp, qp, attr, attr_mask);
+    if (av_inject_refuses(AV_CALL_MODIFY_QP))
+        return errno;
     return av_result_as_errno(av_qp_change(av_qp_of(qp), attr, (unsigned)attr_mask));
 }
 
@@ -39,6 +45,8 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_query_qp, qp, attr, attr_mask, init_attr);
+    if (av_inject_refuses(AV_CALL_QUERY_QP))
+        return errno;
     av_qp_look(av_qp_of(qp), attr, init_attr);
     if (attr_mask & IBV_QP_STATE)
         __atomic_store_n(&qp->state, attr->qp_state, __ATOMIC_RELAXED);

@@ -68,6 +68,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_query_device, context, device_attr);
+    if (av_inject_refuses(AV_CALL_QUERY_DEVICE))
+        return errno;
     const __be64 guid = av_device_guid(&host_of(context)->address);
     *device_attr = (struct ibv_device_attr){
         .fw_ver = ANYVERBS_VERSION,
@@ -113,7 +115,8 @@ int av_verbs_query_device_ex(struct ibv_context *context,
 
     struct ibv_device_attr_ex known;
     memset(&known, 0, sizeof known); /* the padding too: a newer header may have fields there */
-    ibv_query_device(context, &known.orig_attr);
+    if (ibv_query_device(context, &known.orig_attr) != 0)
+        return errno;
     known.device_cap_flags_ex = known.orig_attr.device_cap_flags;
     known.odp_caps.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT;
     known.odp_caps.per_transport_caps.rc_odp_caps = ON_DEMAND_RC;
@@ -131,6 +134,8 @@ int av_verbs_query_device_ex(struct ibv_context *context,
 int av_verbs_query_port(struct ibv_context *context, uint8_t port_num, struct ibv_port_attr *attr,
                         size_t size)
 {
+    if (av_inject_refuses(AV_CALL_QUERY_PORT))
+        return errno;
     if (port_num != AV_PORT_NUMBER)
         return av_refuse_with_errno(EINVAL);
 
@@ -172,6 +177,8 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, unio
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_query_gid, context, port_num, index, gid);
+    if (av_inject_refuses(AV_CALL_QUERY_GID))
+        return -1;
     if (!is_only_entry(port_num, index))
         return av_refuse_with_minus_one(EINVAL);
     memcpy(gid->raw, host_of(context)->address.bytes, sizeof gid->raw);

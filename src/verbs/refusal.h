@@ -2,6 +2,8 @@
 #ifndef AV_VERBS_REFUSAL_H
 #define AV_VERBS_REFUSAL_H
 
+#include "inject/inject.h"
+
 #include <errno.h>
 #include <stddef.h>
 

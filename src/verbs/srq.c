@@ -8,6 +8,8 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_
 {
     if (av_is_real(pd->context))
         return AV_SYSTEM(ibv_create_srq, pd, srq_init_attr);
+    if (av_inject_refuses(AV_CALL_CREATE_SRQ))
+        return NULL;
     struct av_srq *srq;
     const int error =
         av_srq_create(av_pd_of(pd), &srq_init_attr->attr, srq_init_attr->srq_context, &srq);
@@ -18,6 +20,8 @@ int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_a
 {
     if (av_is_real(srq->context))
         return AV_SYSTEM(ibv_modify_srq, srq, srq_attr, srq_attr_mask);
+    if (av_inject_refuses(AV_CALL_MODIFY_SRQ))
+        return errno;
     return av_result_as_errno(av_srq_modify(av_srq_of(srq), srq_attr, (unsigned)srq_attr_mask));
 }
 
@@ -33,6 +37,8 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 {
     if (av_is_real(srq->context))
         return AV_SYSTEM(ibv_destroy_srq, srq);
+    if (av_inject_refuses(AV_CALL_DESTROY_SRQ))
+        return errno;
     return av_result_as_errno(av_srq_destroy(av_srq_of(srq)));
 }
 
@@ -53,6 +59,8 @@ static int check_extended(const struct ibv_context *context,
 
 static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
+    if (av_inject_refuses(AV_CALL_CREATE_SRQ))
+        return NULL;
     const enum ibv_srq_type type =
         attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
     struct av_srq *srq;
@@ -78,7 +86,8 @@ static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-    const int error = av_srq_post(av_srq_of(srq), &wr);
+    const int error =
+        av_inject_refuses(AV_CALL_POST_SRQ_RECV) ? -errno : av_srq_post(av_srq_of(srq), &wr);
     if (error && bad_wr)
         *bad_wr = wr;
     return -error;
