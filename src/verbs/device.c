@@ -64,6 +64,7 @@ static const struct av_node *acquire_node(void)
 {
     const struct av_node *node;
     struct av_reason why;
+    av_log_configure();
     const int status = av_node_acquire(av_choose_backends, &node, &why);
     if (status < 0) {
         av_warn("%s", why.text);
