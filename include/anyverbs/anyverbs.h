@@ -86,6 +86,15 @@ struct anyverbs_device {
 int anyverbs_describe_device(struct anyverbs_device **device, char *why, size_t why_size);
 void anyverbs_free_device(struct anyverbs_device *device);
 
+/* Replaces this process's injected faults, those of --inject too, by the ones in `spec`, such as
+ * "drop=2%,seed=7" or "request=3:REM_ACCESS_ERR". Counts and times start afresh. NULL, "" and "off"
+ * name none. A port that is down stays so until "port-up". -EINVAL: a bad spec; nothing changes. */
+int anyverbs_inject(const char *spec, char *why, size_t why_size);
+
+/* How often a fault, named by its key ("drop", "ibv_reg_mr"), has struck since the faults were last
+ * set. -ENOENT: no such key. */
+int64_t anyverbs_injected(const char *fault);
+
 struct ibv_context;
 struct ibv_device;
 

@@ -74,7 +74,7 @@ static void take_packet(struct av_roce *roce, struct av_roce_envelope *envelope,
     else if (piece.destination == AV_MANAGEMENT_QP_NUMBER)
         av_roce_publish(roce, &(struct av_location){envelope->from, envelope->source_port}, false,
                         &piece, payload);
-    else if (!deliver(roce, envelope, &piece, payload, length))
+    else if (!av_inject_port_is_down() && !deliver(roce, envelope, &piece, payload, length))
         forward(roce, av_roce_port_of(&roce->transport, piece.destination), envelope, packet,
                 length);
 }

@@ -108,12 +108,15 @@ static struct av_path *open_path(const struct av_path *base)
         return NULL;
     path->path = *base;
     av_list_init(&path->in_waiting);
+    av_wire_open(&path->faulty_wire, &av_roce_wire_end, &path->path,
+                 base->transport->config.timers);
     return &path->path;
 }
 
 static void close_path(struct av_path *base)
 {
-    struct av_roce_path *path = AV_CONTAINER(base, struct av_roce_path, path);
+    struct av_roce_path *path = av_roce_path_of(base);
+    av_wire_close(&path->faulty_wire);
     av_list_remove(&path->in_waiting);
     free(path);
 }

@@ -8,6 +8,7 @@
 
 #include "core/backend.h"
 #include "core/list.h"
+#include "inject/wire.h"
 #include "roce/envelope.h"
 #include "roce/packet.h"
 
@@ -45,6 +46,7 @@ struct av_roce_batch {
     uint16_t port;
     uint16_t steered_to; /* at an anyverbs host, all of them go where the first does */
     uint32_t length, packet_bytes, packets;
+    uint64_t packets_ever;
     uint8_t bytes[AV_ROCE_BATCH_BYTES];
 };
 
@@ -85,6 +87,7 @@ struct av_roce {
 struct av_roce_path {
     struct av_path path;
     struct av_list in_waiting;
+    struct av_faulty_wire faulty_wire;
     struct {
         av_time at;
         uint16_t port;
@@ -96,7 +99,19 @@ static inline struct av_roce *av_roce_of(struct av_transport *transport)
     return AV_CONTAINER(transport, struct av_roce, transport);
 }
 
+static inline struct av_roce_path *av_roce_path_of(struct av_path *path)
+{
+    return AV_CONTAINER(path, struct av_roce_path, path);
+}
+
+/* faults.c */
+extern const struct av_wire_end av_roce_wire_end;
+bool av_roce_queue_with_faults(struct av_path *path, const struct av_piece *piece,
+                               const uint8_t *payload);
+
 /* send.c */
+bool av_roce_add_to_batch(struct av_path *path, const struct av_piece *piece,
+                          const uint8_t *payload);
 void av_roce_sending_open(struct av_roce *roce);
 bool av_roce_queue(struct av_path *path, const struct av_piece *piece, const uint8_t *payload);
 void av_roce_flush(struct av_path *path, av_time now);

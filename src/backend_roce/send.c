@@ -110,13 +110,13 @@ void av_roce_sending_open(struct av_roce *roce)
 }
 
 static bool can_join(const struct av_roce *roce, const struct av_location *to,
-                     const struct av_piece *piece, uint32_t length)
+                     const struct av_piece *piece, uint16_t steered_to, uint32_t length)
 {
     const struct av_roce_batch *batch = &roce->batch;
     return roce->cuts_batches && batch->packets < AV_ROCE_BATCH_PACKETS &&
            batch->length == batch->packets * batch->packet_bytes && length <= batch->packet_bytes &&
            batch->length + length <= sizeof batch->bytes && batch->port == to->port &&
-           batch->steered_to == av_roce_port_for(roce, piece) &&
+           batch->steered_to == steered_to &&
            batch->envelope.traffic_class == piece->traffic_class &&
            av_address_equal(&batch->envelope.to, &to->address);
 }
@@ -154,7 +154,8 @@ void av_roce_publish(struct av_roce *roce, const struct av_location *other, bool
     av_management_publish(&roce->management_fd, &datagram);
 }
 
-bool av_roce_queue(struct av_path *path, const struct av_piece *piece, const uint8_t *payload)
+bool av_roce_add_to_batch(struct av_path *path, const struct av_piece *piece,
+                          const uint8_t *payload)
 {
     struct av_roce *roce = av_roce_of(path->transport);
     struct av_roce_batch *batch = &roce->batch;
@@ -165,30 +166,37 @@ bool av_roce_queue(struct av_path *path, const struct av_piece *piece, const uin
         publish_on_this_host(roce, piece, payload, length);
         return true;
     }
+    const uint16_t steered_to = av_roce_port_for(roce, piece);
     if (is_local)
-        to.port = av_roce_port_for(roce, piece);
+        to.port = steered_to;
     if (length == 0 || to.port == 0)
         return true;
-    if (!can_join(roce, &to, piece, length)) {
+    if (!can_join(roce, &to, piece, steered_to, length)) {
         if (!send_batch(roce)) {
-            av_list_append(&roce->waiting_paths,
-                           &AV_CONTAINER(path, struct av_roce_path, path)->in_waiting);
+            av_list_append(&roce->waiting_paths, &av_roce_path_of(path)->in_waiting);
             return false;
         }
         batch->envelope.to = to.address;
         batch->envelope.traffic_class = piece->traffic_class;
         batch->port = to.port;
-        batch->steered_to = av_roce_port_for(roce, piece);
+        batch->steered_to = steered_to;
         batch->packet_bytes = length;
     }
     uint8_t *packet = batch->bytes + batch->length;
     batch->envelope.identification = (uint16_t)batch->packets++;
     batch->length += length;
+    batch->packets_ever++;
     av_roce_encode(piece, payload, packet);
     av_roce_seal(&batch->envelope, packet, length);
     if (av_settings_capture(roce->transport.config.settings))
         av_capture_packet_sent(&batch->envelope, to.port, packet, length);
     return true;
+}
+
+bool av_roce_queue(struct av_path *path, const struct av_piece *piece, const uint8_t *payload)
+{
+    return av_is_injecting() ? av_roce_queue_with_faults(path, piece, payload)
+                             : av_roce_add_to_batch(path, piece, payload);
 }
 
 void av_roce_flush(struct av_path *path, av_time now)
@@ -200,7 +208,8 @@ void av_roce_flush(struct av_path *path, av_time now)
 bool av_roce_settle(struct av_path *path, av_time now)
 {
     (void)now;
-    return send_batch(av_roce_of(path->transport));
+    return send_batch(av_roce_of(path->transport)) &&
+           av_wire_is_empty(&av_roce_path_of(path)->faulty_wire);
 }
 
 void av_roce_send_note(const struct av_roce *roce, uint16_t port, struct av_roce_note note,

@@ -6,6 +6,8 @@
 #include "capture/tap.h"
 #include "core/limits.h"
 #include "core/peer.h"
+#include "inject/inject.h"
+#include "inject/stream_faults.h"
 
 /* A dial that a firewall drops takes minutes to fail, and an earlier choice may work by then. */
 #define LAST_CHOICE_TIME AV_SECOND
@@ -44,6 +46,10 @@ static void try_next(struct av_peer *peer)
 {
     struct av_endpoint *endpoint = peer->endpoint;
     struct av_choice *choice = &peer->choice;
+    if (av_inject_port_is_down() && !endpoint->carries_packets) {
+        fail_search(peer, AV_BREAK_PEER_GONE);
+        return;
+    }
     struct av_transport *transport = endpoint->transports[choice->tried++];
     const struct av_backend *backend = transport->backend;
     av_timer_cancel(&endpoint->timers, &choice->timer);
@@ -121,6 +127,7 @@ static void use_stand_in(struct av_peer *peer)
 static void leave_open_path(struct av_peer *peer, enum av_break cause)
 {
     peer->path->transport->open_paths--;
+    av_stream_faults_end(peer);
     use_stand_in(peer);
     av_peer_start_afresh(peer, cause);
 }
@@ -152,6 +159,7 @@ void av_choice_close(struct av_peer *peer)
 {
     if (is_open(peer))
         peer->path->transport->open_paths--;
+    av_stream_faults_end(peer);
     end_search(peer);
     close_paths_but(peer, NULL);
 }
@@ -165,7 +173,8 @@ void av_choice_anticipate(struct av_peer *peer)
 
 struct av_path *av_choice_admit(struct av_peer *peer, struct av_transport *transport)
 {
-    if (is_open(peer) && transport->rank < peer->path->transport->rank)
+    if ((is_open(peer) && transport->rank < peer->path->transport->rank) ||
+        av_inject_port_is_down())
         return NULL;
     return path_on(peer, transport);
 }
@@ -184,6 +193,26 @@ void av_path_opened(struct av_path *path)
     peer->backend = path->transport->backend;
     peer->path = path;
     path->transport->open_paths++;
+    if (av_is_injecting())
+        av_stream_faults_begin(peer);
+    av_peer_has_room(peer);
+}
+
+void av_choice_sever(struct av_peer *peer, enum av_break cause)
+{
+    if (peer->endpoint->carries_packets)
+        return;
+    av_choice_close(peer);
+    use_stand_in(peer);
+    av_peer_start_afresh(peer, cause);
+}
+
+void av_choice_follow_faults(struct av_peer *peer)
+{
+    if (av_inject_port_is_down())
+        av_choice_sever(peer, AV_BREAK_PEER_GONE);
+    else if (is_open(peer))
+        av_stream_faults_begin(peer);
     av_peer_has_room(peer);
 }
 

@@ -17,6 +17,10 @@ void av_choice_open(struct av_peer *peer, const struct av_location *location);
 void av_choice_close(struct av_peer *peer);
 /* A QP has named the peer. */
 void av_choice_anticipate(struct av_peer *peer);
+/* Closes every path without a word, as an injected fault. The next piece opens another. */
+void av_choice_sever(struct av_peer *peer, enum av_break cause);
+/* The injected faults have changed. */
+void av_choice_follow_faults(struct av_peer *peer);
 /* As av_transport_admit. */
 struct av_path *av_choice_admit(struct av_peer *peer, struct av_transport *transport);
 

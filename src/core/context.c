@@ -7,10 +7,12 @@
 #include "core/srq.h"
 #include "core/window.h"
 #include "core/xrc.h"
+#include "inject/device.h"
+#include "inject/inject.h"
 
 int av_context_open(struct av_context *context, const struct av_node *node)
 {
-    *context = (struct av_context){.node = node};
+    *context = (struct av_context){.node = node, .is_own = av_inject_call_is_own()};
     struct av_list *const lists[] = {
         &context->qps,      &context->srqs, &context->xrcds,   &context->cqs,
         &context->channels, &context->ahs,  &context->windows, &context->regions,
@@ -18,7 +20,16 @@ int av_context_open(struct av_context *context, const struct av_node *node)
     };
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         av_list_init(lists[i]);
-    return av_event_queue_open(&context->async_events);
+    av_event_init(&context->events[AV_DEVICE_PORT_DOWN], NULL, IBV_EVENT_PORT_ERR);
+    av_event_init(&context->events[AV_DEVICE_PORT_UP], NULL, IBV_EVENT_PORT_ACTIVE);
+    av_event_init(&context->events[AV_DEVICE_FATAL], NULL, IBV_EVENT_DEVICE_FATAL);
+    int error = av_event_queue_open(&context->async_events);
+    if (error)
+        return error;
+    error = av_inject_enlist(context);
+    if (error)
+        av_event_queue_close(&context->async_events);
+    return error;
 }
 
 static void destroy_queues(struct av_context *context)
@@ -68,6 +79,7 @@ void av_context_close(struct av_context *context)
     destroy_queues(context);
     destroy_memory(context);
     destroy_domains(context);
+    av_inject_dismiss(context);
     av_event_queue_close(&context->async_events);
     av_lanes_close_idle();
 }

@@ -8,11 +8,21 @@
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 
+enum av_device_event {
+    AV_DEVICE_PORT_DOWN,
+    AV_DEVICE_PORT_UP,
+    AV_DEVICE_FATAL,
+    AV_DEVICE_EVENTS,
+};
+
 struct av_context {
     struct verbs_context verbs; /* the front fills it */
     const struct av_node *node;
     struct av_event_queue async_events;
-    /* What closing must clean up; under the process lock. */
+    struct av_event events[AV_DEVICE_EVENTS]; /* nothing waits for their acknowledgement */
+    struct av_list in_process;
+    bool is_own; /* the library opened it for itself */
+                 /* What closing must clean up; under the process lock. */
     struct av_list qps, srqs, xrcds, cqs, channels, ahs, windows, regions, memories, pds, tds;
     uint32_t qp_count, srq_count, cq_count, ah_count, pd_count;
     size_t memory_bytes;

@@ -4,6 +4,7 @@
 #include "core/peer.h"
 #include "core/slot.h"
 #include "core/system.h"
+#include "inject/inject.h"
 
 #include <stdlib.h>
 
@@ -30,6 +31,26 @@ static int open_transports(struct av_endpoint *endpoint, const struct av_transpo
     return 0;
 }
 
+static void break_connections(struct av_timer *timer, av_time now)
+{
+    (void)now;
+    struct av_endpoint *endpoint = AV_CONTAINER(timer, struct av_endpoint, break_timer);
+    AV_LIST_EACH (node, &endpoint->peers)
+        av_choice_sever(AV_CONTAINER(node, struct av_peer, in_endpoint), AV_BREAK_TRANSIENT);
+}
+
+void av_endpoint_break_soon(struct av_endpoint *endpoint)
+{
+    av_timer_arm(&endpoint->timers, &endpoint->break_timer, endpoint->now);
+}
+
+void av_endpoint_follow_faults(struct av_endpoint *endpoint)
+{
+    endpoint->is_unusual = true;
+    AV_LIST_EACH (node, &endpoint->peers)
+        av_choice_follow_faults(AV_CONTAINER(node, struct av_peer, in_endpoint));
+}
+
 int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
                      struct av_reason *why)
 {
@@ -44,7 +65,8 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
         /* So that a restarted process seldom has its forerunner's numbers. */
         .next_qp_index = (uint32_t)av_random(),
     };
-    endpoint->is_unusual = endpoint->carries_packets || endpoint->is_captured;
+    endpoint->is_unusual = endpoint->carries_packets || endpoint->is_captured || av_is_injecting();
+    av_timer_init(&endpoint->break_timer, break_connections);
     av_list_init(&endpoint->peers);
     av_list_init(&endpoint->peers_with_output);
     for (unsigned i = 0; i < AV_PEER_BUCKETS; i++)

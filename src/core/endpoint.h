@@ -22,7 +22,7 @@ struct av_endpoint {
     uint8_t transport_count;                             /* 0 once closed */
     bool carries_packets;
     bool is_captured;
-    bool is_unusual; /* either of the two, for the fast paths to test at once */
+    bool is_unusual; /* either of the two, or faults are injected; for the fast paths */
     struct av_timers timers;
     av_time now;
     struct av_counters *counters; /* `own_counters`, unless the lane has a shared place for them */
@@ -39,7 +39,8 @@ struct av_endpoint {
     bool wants_answers; /* a request could be served directly once those before it have theirs */
     uint32_t strangers; /* peers that no QP is connected to */
     uint32_t correspondents; /* peers whose mailbags are in use */
-    int group_fd;            /* sends to multicast groups; -1 until it is needed */
+    struct av_timer break_timer;
+    int group_fd; /* sends to multicast groups; -1 until it is needed */
     struct av_counters own_counters;
 };
 
@@ -87,6 +88,10 @@ bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now);
 /* Returns false if something has arrived that no descriptor will tell of. */
 bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint);
 void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner);
+/* The injected faults have changed. */
+void av_endpoint_follow_faults(struct av_endpoint *endpoint);
+/* Every connection breaks, once what is ready has been sent. */
+void av_endpoint_break_soon(struct av_endpoint *endpoint);
 /* av_peer_settle for every peer. */
 bool av_endpoint_settle(struct av_endpoint *endpoint);
 

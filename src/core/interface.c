@@ -1,5 +1,7 @@
 #include "core/interface.h"
 
+#include "inject/inject.h"
+
 #include "core/default_route.h"
 #include "core/text.h"
 
@@ -196,6 +198,8 @@ int av_interface_describe(const struct av_settings *settings, struct av_host *ho
 
 bool av_host_link_is_up(const struct av_host *host)
 {
+    if (av_inject_port_is_down())
+        return false;
     struct ifreq state = {0};
     if (ask_kernel(host, SIOCGIFFLAGS, &state) < 0 || !(state.ifr_flags & IFF_UP))
         return false;

@@ -223,6 +223,18 @@ void av_lanes_revoke(const void *owner)
     }
 }
 
+void av_lanes_visit(void (*visit)(struct av_endpoint *endpoint))
+{
+    AV_LIST_EACH (node, &lanes) {
+        struct av_lane *lane = lane_of(node);
+        if (av_endpoint_is_open(&lane->endpoint)) {
+            av_lane_enter(lane);
+            visit(&lane->endpoint);
+            av_lane_leave(lane);
+        }
+    }
+}
+
 static void repeat_acks(struct av_endpoint *endpoint)
 {
     AV_LIST_EACH (peer, &endpoint->peers)

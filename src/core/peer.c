@@ -4,6 +4,8 @@
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/system.h"
+#include "inject/inject.h"
+#include "inject/stream_faults.h"
 
 #include <stdlib.h>
 
@@ -167,9 +169,10 @@ struct av_fragmenting av_peer_fragmenting(const struct av_peer *peer)
 {
     const struct av_settings *settings = &peer->endpoint->node->settings;
     const uint32_t chosen = settings->fragment_bytes;
+    const uint32_t bytes = chosen ? AV_MIN(chosen, peer->path->largest_fragment_bytes)
+                                  : peer->path->best_fragment_bytes;
     return (struct av_fragmenting){
-        .fragment_bytes = chosen ? AV_MIN(chosen, peer->path->largest_fragment_bytes)
-                                 : peer->path->best_fragment_bytes,
+        .fragment_bytes = peer->faulty_stream ? av_stream_faults_fragment_bytes(bytes) : bytes,
         .reverse = settings->fragment_order == AV_ORDER_AUTO
                        ? peer->backend->reverse_fragments
                        : settings->fragment_order == AV_ORDER_REVERSE,
@@ -212,9 +215,13 @@ AV_ASIDE static bool queue_unusually(struct av_peer *peer, const struct av_piece
     const uint8_t *bytes = payload ? payload->bytes : NULL;
     if (peer->endpoint->carries_packets)
         return av_peer_queue_packet(peer, piece, bytes);
+    /* The port has only just gone down, and the path is about to be closed. */
+    if (av_inject_port_is_down() && peer->path != &peer->choice.stand_in)
+        return false;
     if (!queue_on_stream(peer, piece, payload))
         return false;
-    av_tap_sent(peer->tap, piece, bytes);
+    if (peer->tap)
+        av_tap_sent(peer->tap, piece, bytes);
     return true;
 }
 

@@ -32,9 +32,10 @@ struct av_peer {
     struct av_timer ack_timer;
     struct av_timer idle_timer;
     av_time heard_at;
-    av_time asked_at;    /* when a QP last began to wait for it */
-    size_t queued_bytes; /* in this turn */
-    struct av_tap *tap;  /* NULL unless its stream is captured */
+    av_time asked_at;                       /* when a QP last began to wait for it */
+    size_t queued_bytes;                    /* in this turn */
+    struct av_tap *tap;                     /* NULL unless its stream is captured */
+    struct av_faulty_stream *faulty_stream; /* NULL unless it stands in for the backend */
 
     struct av_inbound inbound;
     struct av_choice choice;

@@ -234,6 +234,8 @@ static int parse_check(const char *value, struct av_settings *settings, struct a
 
 static int parse_inject(const char *value, struct av_settings *settings, struct av_reason *why)
 {
+    if (strcmp(value, "off") == 0)
+        value = "";
     const int error = copy_text(value, settings->inject, sizeof settings->inject, why);
     return error ? error : av_inject_check(value, why);
 }
@@ -377,6 +379,8 @@ int av_settings_read(struct av_settings *settings, struct av_reason *why)
         if (value && options[i].parse(value, &result, &valid) < 0)
             return av_fail(why, EINVAL, "bad %s='%.100s': %s", about->variable, value, valid.text);
     }
+    if (result.inject[0] && strcmp(result.backend, "rdma") == 0)
+        return av_fail(why, EINVAL, "--inject can't reach into an adapter; use another backend");
     if (av_settings_capture(&result)) {
         if (strcmp(result.backend, "rdma") == 0)
             return av_fail(why, EINVAL,
@@ -386,6 +390,8 @@ int av_settings_read(struct av_settings *settings, struct av_reason *why)
         if (result.fragment_order == AV_ORDER_AUTO)
             result.fragment_order = AV_ORDER_FORWARD;
     }
+    /* What is copied straight between processes would pass the faults by. */
+    result.avoids_single_copy |= result.inject[0] != '\0';
     *settings = result;
     return 0;
 }

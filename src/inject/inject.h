@@ -51,6 +51,19 @@ static inline bool av_is_injecting(void)
     return __builtin_expect(atomic_load_explicit(&av_inject_is_on, memory_order_relaxed), false);
 }
 
+extern __attribute__((visibility("hidden"))) _Atomic bool av_inject_port_down;
+
+static inline bool av_inject_port_is_down(void)
+{
+    return atomic_load_explicit(&av_inject_port_down, memory_order_relaxed);
+}
+
+/* Between these two, this thread's verbs calls are the library's own. They are neither counted nor
+ * failed, nor are the requests of a context that it opens. */
+void av_inject_begin_own_calls(void);
+void av_inject_end_own_calls(void);
+bool av_inject_call_is_own(void);
+
 bool av_inject_judge_call(enum av_call call);
 enum ibv_wc_status av_inject_judge_request(const struct av_qp *qp);
 bool av_inject_judge_readiness(const struct av_qp *qp);

@@ -203,8 +203,6 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return AV_SYSTEM(ibv_open_device, device);
     if (device != &av_the_device.verbs)
         return av_refuse_with_null(ENODEV);
-    if (av_inject_refuses(AV_CALL_OPEN_DEVICE))
-        return NULL;
     const struct av_node *node = acquire_node();
     if (!node)
         return NULL;

@@ -12,7 +12,9 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
     if (error)
         return av_refuse_with_minus_one(-error);
     event->event_type = (enum ibv_event_type)ours->kind;
-    if (event->event_type == IBV_EVENT_CQ_ERR)
+    if (!ours->object)
+        event->element.port_num = ours->kind == IBV_EVENT_DEVICE_FATAL ? 0 : AV_PORT_NUMBER;
+    else if (event->event_type == IBV_EVENT_CQ_ERR)
         event->element.cq = ours->object;
     else if (event->event_type == IBV_EVENT_SRQ_LIMIT_REACHED)
         event->element.srq = ours->object;
@@ -21,7 +23,7 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
     return 0;
 }
 
-/* Ours raises no event of a port, the device or a work queue. */
+/* Ours raises no event of a work queue. */
 static bool is_real_event(const struct ibv_async_event *event)
 {
     switch (event->event_type) {
@@ -46,6 +48,10 @@ static bool is_real_event(const struct ibv_async_event *event)
 
 void ibv_ack_async_event(struct ibv_async_event *event)
 {
+    /* These don't say whose they are, and neither library has anything to do for them. */
+    if (event->event_type == IBV_EVENT_PORT_ERR || event->event_type == IBV_EVENT_PORT_ACTIVE ||
+        event->event_type == IBV_EVENT_DEVICE_FATAL)
+        return;
     if (is_real_event(event)) {
         AV_SYSTEM(ibv_ack_async_event, event);
         return;

@@ -3,6 +3,8 @@
 #include "backend_rdma/roce_port.h"
 #include "core/hosts_file.h"
 #include "core/limits.h"
+#include "inject/device.h"
+#include "inject/plan.h"
 #include "verbs/backends.h"
 
 #include <anyverbs/anyverbs.h>
@@ -216,4 +218,19 @@ uint16_t anyverbs_lid_of_gid(const struct anyverbs_roce_port *port, const uint8_
     struct av_address address;
     memcpy(address.bytes, gid, sizeof address.bytes);
     return av_roce_port_lid_of(&((const struct roce_port *)port)->host, &address);
+}
+
+int anyverbs_inject(const char *spec, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    const int status = av_rdma_is_selected() ? av_fail(&reason, EOPNOTSUPP,
+                                                       "faults can't be injected into an adapter")
+                                             : av_inject(spec ? spec : "", &reason);
+    return hand_over(status, &reason, why, why_size);
+}
+
+int64_t anyverbs_injected(const char *fault)
+{
+    const enum av_fault named = fault ? av_fault_named(fault) : AV_FAULTS;
+    return named == AV_FAULTS ? -ENOENT : (int64_t)av_plan_tally_of(named);
 }
