@@ -67,14 +67,14 @@ static void take_packet(struct av_roce *roce, struct av_roce_envelope *envelope,
     if (av_settings_capture(roce->transport.config.settings) && !is_anothers &&
         !(payload && piece.destination == AV_MANAGEMENT_QP_NUMBER))
         av_capture_packet_received(envelope, packet, length);
-    if (!payload)
+    if (!payload || (av_inject_port_is_down() && !is_anothers))
         return;
     if (is_anothers)
         forward(roce, av_roce_port_for(roce, &piece), envelope, packet, length);
     else if (piece.destination == AV_MANAGEMENT_QP_NUMBER)
         av_roce_publish(roce, &(struct av_location){envelope->from, envelope->source_port}, false,
                         &piece, payload);
-    else if (!av_inject_port_is_down() && !deliver(roce, envelope, &piece, payload, length))
+    else if (!deliver(roce, envelope, &piece, payload, length))
         forward(roce, av_roce_port_of(&roce->transport, piece.destination), envelope, packet,
                 length);
 }

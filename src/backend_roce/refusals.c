@@ -69,6 +69,8 @@ bool av_roce_is_gone(const struct av_path *path, uint32_t qp_number, av_time sin
     const bool is_local =
         av_address_equal(&path->location.address, &path->transport->config.host->address);
     const uint16_t port = is_local ? av_roce_port_of(path->transport, qp_number) : AV_ROCE_PORT;
+    if (av_inject_port_is_down())
+        return true;
     return own->refusals[port % AV_ROCE_REFUSALS_KEPT].port == port &&
            own->refusals[port % AV_ROCE_REFUSALS_KEPT].at >= since;
 }

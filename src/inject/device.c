@@ -121,7 +121,7 @@ static int start_watch(void)
     return error;
 }
 
-/* Drops the process lock. A successor may take the bell's rings, so it is rung until they do. */
+/* Drops the process lock. It and a successor may each take a ring that was meant for the other. */
 static void stop_watch_and_unlock(void)
 {
     struct watch *stopping = atomic_exchange(&watch, NULL);
@@ -135,6 +135,7 @@ static void stop_watch_and_unlock(void)
         av_nap();
     } while (pthread_tryjoin_np(stopping->thread, NULL) == EBUSY);
     free(stopping);
+    (void)sem_post(&bell);
 }
 
 static int adopt(const struct av_spec *spec)
