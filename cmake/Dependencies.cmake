@@ -1,5 +1,5 @@
-# Finds what the build needs. Neither libibverbs nor libpcap is linked: we implement the first,
-# and the raw backend loads the second when it is used.
+# Finds what the build needs. None of it is linked: we implement libibverbs, and load libpcap and
+# libsodium when they are used.
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
@@ -17,17 +17,29 @@ if(NOT PCAP_INCLUDE_DIR OR NOT PCAP_LIBRARY)
                       "Install libpcap-dev (Debian, Ubuntu) or libpcap-devel (Fedora).")
 endif()
 
-# Distributions disagree: libpcap.so.0.8 on Debian, libpcap.so.1 elsewhere.
-if(NOT PCAP_SONAME)
-  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${PCAP_LIBRARY} OUTPUT_VARIABLE pcap_headers)
-  if(NOT pcap_headers MATCHES "SONAME +([^ \n]+)")
-    message(FATAL_ERROR "Can't read the soname of ${PCAP_LIBRARY} with objdump. "
-                        "Install binutils, or pass -DPCAP_SONAME=libpcap.so.1.")
-  endif()
-  set(PCAP_SONAME ${CMAKE_MATCH_1})
+find_path(SODIUM_INCLUDE_DIR sodium.h)
+find_library(SODIUM_LIBRARY NAMES libsodium.so)
+if(NOT SODIUM_INCLUDE_DIR OR NOT SODIUM_LIBRARY)
+  message(FATAL_ERROR "libsodium or its header is missing. "
+                      "Install libsodium-dev (Debian, Ubuntu) or libsodium-devel (Fedora).")
 endif()
 
-include_directories(SYSTEM ${IBVERBS_INCLUDE_DIR} ${PCAP_INCLUDE_DIR})
+# Distributions disagree: libpcap.so.0.8 on Debian, libpcap.so.1 elsewhere.
+function(find_soname variable library example)
+  if(${variable})
+    return()
+  endif()
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${library} OUTPUT_VARIABLE headers)
+  if(NOT headers MATCHES "SONAME +([^ \n]+)")
+    message(FATAL_ERROR "Can't read the soname of ${library} with objdump. "
+                        "Install binutils, or pass -D${variable}=${example}.")
+  endif()
+  set(${variable} ${CMAKE_MATCH_1} PARENT_SCOPE)
+endfunction()
+find_soname(PCAP_SONAME ${PCAP_LIBRARY} libpcap.so.1)
+find_soname(SODIUM_SONAME ${SODIUM_LIBRARY} libsodium.so.23)
+
+include_directories(SYSTEM ${IBVERBS_INCLUDE_DIR} ${PCAP_INCLUDE_DIR} ${SODIUM_INCLUDE_DIR})
 
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

@@ -7,7 +7,8 @@ file(GLOB device_sources CONFIGURE_DEPENDS util/*.c core/*.c link/*.c roce/*.c b
 function(compile_device target)
   target_sources(${target} PRIVATE ${device_sources})
   target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-  target_compile_definitions(${target} PRIVATE AV_PCAP_SONAME="${PCAP_SONAME}")
+  target_compile_definitions(${target} PRIVATE AV_PCAP_SONAME="${PCAP_SONAME}"
+                                               AV_SODIUM_SONAME="${SODIUM_SONAME}")
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
 endfunction()
 
