@@ -11,3 +11,20 @@ foreach(backend IN LISTS backends)
                        ENVIRONMENT "ANYVERBS_BACKEND=${backend};TEST_REQUESTS=10000000;TEST_TIME_SCALE=30"
                        LABELS "inject;${backend};slow" SKIP_RETURN_CODE 77 TIMEOUT 1800)
 endforeach()
+
+add_scenarios(inject faults BACKENDS ${backends})
+
+add_script_tests(inject command)
+
+foreach(subject spec wire)
+  add_executable(inject_${subject} ${subject}.c)
+  target_link_libraries(inject_${subject} PRIVATE anyverbs_objects ${CMOCKA_LIBRARY})
+  add_test(NAME inject.${subject} COMMAND inject_${subject})
+endforeach()
+
+add_executable(inject_soak soak.c)
+target_link_libraries(inject_soak PRIVATE episodes)
+set_target_properties(inject_spec inject_wire inject_soak PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME inject.soak COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak.sh $<TARGET_FILE:inject_soak> ${backends})
+set_tests_properties(inject.soak PROPERTIES LABELS "inject;slow" SKIP_RETURN_CODE 77 TIMEOUT 1800)

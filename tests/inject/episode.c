@@ -14,6 +14,7 @@ static const char *const faults[] = {"drop",      "corrupt",       "duplicate", 
 
 enum {
     FLOWS = TEST_COUNT(types),
+    TIMEOUT_OF_A_MILLISECOND = 8,
     /* In requests: an RC flow gets this many for each one of an unreliable flow. */
     RELIABLE_SHARE = 6,
     SHARES = 3 * RELIABLE_SHARE + 2,
@@ -100,6 +101,15 @@ static uint32_t errors_of(enum mishap mishap)
     return 1U << IBV_WC_RETRY_EXC_ERR | (mishap == MISHAP_FATAL ? 1U << IBV_WC_WR_FLUSH_ERR : 0);
 }
 
+/* roce sends again by the timeout, so there it is patience that waits out a slow peer. */
+static uint8_t choose_timeout(enum mishap mishap)
+{
+    const bool may_fail = mishap >= SURVIVABLE_MISHAPS;
+    CHECK_SYS(setenv("ANYVERBS_PATIENCE", may_fail ? "100ms" : "1h", 1));
+    return may_fail || (test_is_on_roce() && mishap != MISHAP_PORT_FLAPS) ? TIMEOUT_OF_A_MILLISECOND
+                                                                          : TEST_TIMEOUT_HOURS;
+}
+
 /* A side that is done goes on posting receives until the other is too. */
 static void work_until_both_are_done(struct test_side *side, struct flow **flows, size_t count)
 {
@@ -128,12 +138,12 @@ uint64_t play_episode(struct test_side *side, const struct episode *episode)
     static struct flow own_flows[FLOWS];
     struct flow *flows[FLOWS + 1] = {[FLOWS] = episode->resident};
     const uint32_t errors = errors_of(episode->mishap);
+    const uint8_t timeout = choose_timeout(episode->mishap);
     const uint64_t share = episode->requests / SHARES;
     for (size_t i = 0; i < FLOWS; i++) {
         flows[i] = &own_flows[i];
 
-        flow_open(flows[i], side, types[i], i ? flows[0]->end : NULL,
-                  errors ? TEST_TIMEOUT_SHORT : TEST_TIMEOUT_HOURS,
+        flow_open(flows[i], side, types[i], i ? flows[0]->end : NULL, timeout,
                   2 * (episode->seed * FLOWS + i));
         flows[i]->quota = types[i] == IBV_QPT_RC ? RELIABLE_SHARE * share : share;
         flows[i]->allowed_errors = errors;

@@ -13,8 +13,7 @@ enum {
 static void every_request_completes_once_and_in_order(struct test_side *side)
 {
     const uint64_t wanted = setting("TEST_REQUESTS", 0);
-    /* How long the peer of a port that stays down waits. */
-    CHECK_SYS(setenv("ANYVERBS_PATIENCE", "100ms", 1));
+
     CHECK_SYS(setenv("ANYVERBS_LOG", "off", 0));
     uint64_t completed = 0;
     for (uint64_t played = 0; played < MISHAPS || completed < wanted; played++) {
