@@ -2,16 +2,21 @@ cmake_minimum_required(VERSION 3.16)
 project(anyverbs VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "RDMA programs on machines with no RDMA hardware")
 
-option(ANYVERBS_TESTS "Build the tests, if cmocka is installed" ON)
+# Inside another project, the build type, the tests and CPack are that project's.
+string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" anyverbs_is_top_level)
+
+option(ANYVERBS_TESTS "Build the tests, if cmocka is installed" ${anyverbs_is_top_level})
 option(ANYVERBS_WERROR "Treat compiler warnings as errors" OFF)
 option(ANYVERBS_LTO "Optimise the shared library across files, if the compiler can" ON)
 set(ANYVERBS_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(anyverbs_is_top_level AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET default) # the version scripts choose what is exported
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 

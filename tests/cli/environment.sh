@@ -82,6 +82,33 @@ test_hosts_file_becomes_absolute() {
     contains "$out" "LID 7"
 }
 
+test_check_stands_alone() {
+    needs_plain_build
+    seen ANYVERBS_CHECK --check
+    equals "$out" on
+    seen ANYVERBS_CHECK --check=fail
+    equals "$out" fail
+    ANYVERBS_CHECK=fail seen ANYVERBS_CHECK --check --patience 9s
+    equals "$out" on
+    expect 0 "$anyverbs" run --check printenv ANYVERBS_CHECK
+    equals "$out" on
+    refuses 127 fail run --check fail true
+    refuses 125 "unexpected 'fail'" env --check fail
+    refuses 125 "--check needs a value" run --check= true
+}
+
+test_log_file_becomes_absolute() {
+    mkdir logs
+    seen ANYVERBS_LOG --log info:logs/a:b
+    equals "$out" "info:$scratch/logs/a:b"
+    ANYVERBS_LOG=error:logs/file seen ANYVERBS_LOG
+    equals "$out" "error:$scratch/logs/file"
+    seen ANYVERBS_LOG --log "info:$scratch/file"
+    equals "$out" "info:$scratch/file"
+    seen ANYVERBS_LOG --log info
+    equals "$out" info
+}
+
 test_exports_survive_the_shell() {
     local name=$'it\'s $(touch touched) `touch touched` "a"\n\\b'
     echo "9 127.0.0.1" >"$name"

@@ -1,0 +1,66 @@
+# What the three shells complete. tests/package compares it with the command's own help.
+#
+# offer(COMMANDS NAME KIND DESCRIPTION [WORD...]), where KIND says what the value is:
+#   switch     there is none              optional   a word, and only after '='
+#   word       one of the words, or any   list       words with commas between them
+#   file       a file                     folder     a folder
+#   interface  a network interface        word_file  a word, and perhaps ':' and a file
+
+offer_command(run "run a program with the RDMA device")
+offer_command(env "print the same set-up as shell exports")
+offer_command(info "show the device, and which backends work here")
+offer_command(bench "measure latency, bandwidth and more")
+offer_command(help "show the help of a command")
+
+set(all "run env info bench")
+set(software_backends auto shm udp tcp raw roce)
+
+offer(${all} help switch "show the help")
+offer(${all} version switch "show the version")
+offer("run env" mpi switch "also make Open MPI and UCX use the device")
+offer(info mthome switch "print the prefix for old VAPI makefiles")
+
+offer("run env info" backend word "how bytes travel" ${software_backends} rdma)
+offer(${all} interface interface "the network interface")
+offer(${all} ip-version word "which address of the interface to use" auto 4 6)
+offer(${all} device-name word "the name that programs see")
+offer(${all} hosts-file file "LIDs and addresses of other hosts")
+offer(${all} progress word "whether each QP has its own threads" auto per-qp shared)
+offer(${all} fragment-size word "bytes in a piece of a long message" auto)
+offer(${all} fragment-order word "which piece travels first" auto reverse forward)
+offer(${all} single-copy word "whether shm may copy between processes" auto off)
+offer(${all} patience word "the least wait for a silent peer")
+offer(${all} port-base word "the first port to use")
+offer(${all} capture file "write the traffic to a pcap file")
+offer(${all} capture-snap word "bytes to keep of each packet" all)
+offer(${all} capture-limit word "the size at which a capture ends" none)
+offer(${all} log word_file "what is explained, and where" off cause error info debug)
+offer(${all} check optional "report mistakes that hardware lets through" off on fail)
+offer(${all} inject list "faults to cause" drop= corrupt= duplicate= reorder= delay= rate= seed=)
+offer(${all} key-file file "a secret that peers must share")
+
+offer(bench suite list "what to measure" all latency rate pingpong bandwidth microvapi fragments
+      order daemons congestion scale)
+offer(bench backend list "the backends to measure" ${software_backends})
+offer(bench operation list "the operations to measure" send write read)
+offer(bench api list "the interfaces to measure" verbs vapi)
+offer(bench size word "bytes in a message")
+offer(bench compare list "what else to measure" sockets ucx libfabric none)
+offer(bench quick switch "one short round of fewer cases")
+offer(bench rounds word "turns that each case takes")
+offer(bench time word "milliseconds timed in each turn")
+offer(bench time-limit word "seconds after which a turn has failed")
+offer(bench csv file "write the results as CSV")
+offer(bench json file "write the results as JSON")
+offer(bench plots folder "draw plots in a folder")
+offer(bench plot-format word "the format of the plots" svg png)
+offer(bench serve switch "wait for clients")
+offer(bench listen word "serve on this address alone")
+offer(bench port word "the port of the server")
+offer(bench loopback switch "make no network namespaces")
+offer(bench loss word "percent of frames lost on the lossy link")
+offer(bench link-rate word "megabits a second into the one receiver")
+offer(bench link-queue word "bytes queued before that link")
+offer(bench senders word "senders into the one receiver")
+offer(bench qps word "QPs in the crowded process")
+offer(bench processes word "processes in the all-to-all")
