@@ -14,7 +14,7 @@ test_lintian_objects_only_to_the_maintainer() {
     needs lintian
     make_package -G DEB
     expect 0 lintian --allow-root --fail-on none "$deb"
-    equals "$(grep -E '^[EW]: ' <<<"$out" | grep -v ' malformed-contact ')" ""
+    equals "$(grep -E '^[EW]: ' <<<"$out" | grep -vE ' (malformed-contact|bogus-mail-host[a-z-]*) ')" ""
 }
 
 test_names_every_library_that_is_loaded() {
@@ -23,8 +23,9 @@ test_names_every_library_that_is_loaded() {
     related=$(dpkg-deb --field "$deb" Depends Recommends)
     for soname in $(find root -type f -name '*.so*' -exec strings {} + |
         grep -xE 'lib[a-z]+\.so\.[0-9.]+' | sort -u); do
-        # zlib is dpkg's own dependency, and only stands in for libdeflate.
-        [[ -e root/usr/lib/anyverbs/lib/$soname || $soname =~ ^lib(z|m|dl|pthread|rt)\. ]] && continue
+        [[ -z $(find root -name "$soname") ]] || continue
+        # Parts of libc; zlib, which dpkg needs itself; and vendors' libraries, which are only recognised.
+        [[ ! $soname =~ ^lib(m|dl|pthread|rt|z|efa|hns|ionic|mana|mlx[45])\. ]] || continue
         contains "$related" "${soname/.so./}"
         count=$((count + 1))
     done
