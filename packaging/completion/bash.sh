@@ -43,7 +43,7 @@ _anyverbs_value() {
             _anyverbs_offer "$choices"
         fi
         ;;
-    list)
+    list | optional)
         [[ $cur == *,* ]] && head=${cur%,*},
         cur=${cur##*,}
         [[ $cur == *=* ]] && return

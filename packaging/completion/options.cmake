@@ -1,7 +1,7 @@
 # What the three shells complete. tests/package compares it with the command's own help.
 #
 # offer(COMMANDS NAME KIND DESCRIPTION [WORD...]), where KIND says what the value is:
-#   switch     there is none              optional   a word, and only after '='
+#   switch     there is none              optional   a list, and only after '='
 #   word       one of the words, or any   list       words with commas between them
 #   file       a file                     folder     a folder
 #   interface  a network interface        word_file  a word, and perhaps ':' and a file
@@ -14,6 +14,12 @@ offer_command(help "show the help of a command")
 
 set(all "run env info bench")
 set(software_backends auto shm udp tcp raw roce)
+
+# The faults are those of the parser's own table.
+set(parser ${PROJECT_SOURCE_DIR}/src/inject/spec.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parser})
+file(STRINGS ${parser} faults REGEX "AV_FAULT_.* = {\"")
+list(TRANSFORM faults REPLACE ".*\"(.*)\".*" "\\1=")
 
 offer(${all} help switch "show the help")
 offer(${all} version switch "show the version")
@@ -35,8 +41,10 @@ offer(${all} capture file "write the traffic to a pcap file")
 offer(${all} capture-snap word "bytes to keep of each packet" all)
 offer(${all} capture-limit word "the size at which a capture ends" none)
 offer(${all} log word_file "what is explained, and where" off cause error info debug)
-offer(${all} check optional "report mistakes that hardware lets through" off on fail)
-offer(${all} inject list "faults to cause" drop= corrupt= duplicate= reorder= delay= rate= seed=)
+offer(${all} check optional "report mistakes that hardware lets through" off on fail
+      no-changed-sends no-freed-memory no-overlaps no-small-cqs no-unsignalled no-stale-handles
+      no-stale-keys no-events no-leaks)
+offer(${all} inject list "faults to cause" seed= ${faults})
 offer(${all} key-file file "a secret that peers must share")
 
 offer(bench suite list "what to measure" all latency rate pingpong bandwidth microvapi fragments

@@ -48,9 +48,10 @@ endfunction()
 
 # Options fail without these.
 packages_of_sonames(CPACK_DEBIAN_PACKAGE_DEPENDS ${PCAP_SONAME} ${SODIUM_SONAME})
-# For real adapters, and a faster checksum on the roce backend.
-packages_of_sonames(CPACK_DEBIAN_PACKAGE_RECOMMENDS libibverbs.so.1 librdmacm.so.1 libdeflate.so.0)
-string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ibverbs-utils, iproute2")
+# For real adapters, the checker's line numbers, and a faster checksum on the roce backend.
+packages_of_sonames(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+                    libibverbs.so.1 librdmacm.so.1 libdw.so.1 libdeflate.so.0)
+string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ibverbs-providers, ibverbs-utils, iproute2")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libibverbs-dev, perftest, ethtool, nftables, gnuplot-nox, ucx-utils, libfabric-bin")
 

@@ -24,6 +24,9 @@ run --log deb^|run --log debug
 run --log debug:sec^|run --log debug:secret.key
 run --log=info:sec^|run --log=info:secret.key
 run --check=fa^|run --check=fail
+run --check=fail,no-lea^|run --check=fail,no-leaks
+run --inject ibv_reg^3|run --inject ibv_reg_mr=3
+run --inject request=3:REM_ACCESS_ERR,see^7|run --inject request=3:REM_ACCESS_ERR,seed=7
 run --inject dro^2%|run --inject drop=2%
 run --inject drop=2%,see^7|run --inject drop=2%,seed=7
 run --inject=drop=2%,dup^1%|run --inject=drop=2%,duplicate=1%
@@ -130,9 +133,11 @@ words_of() {
 }
 
 test_table_agrees_with_the_help() {
-    local command option kind words word
+    local commands command option kind words word
     expect 0 "$anyverbs" --help
-    for command in $(sed -nE '/^Commands:/,/^$/ s/^  ([a-z]+) .*/\1/p' <<<"$out"); do
+    commands=$(sed -nE '/^Commands:/,/^$/ s/^  ([a-z]+) .*/\1/p' <<<"$out")
+    contains "$commands" run
+    for command in $commands; do
         equals "$(offered_for "$command" | cut -d '|' -f 1 | sort)" "$({
             printf '%s\n' --help --version
             "$anyverbs" "$command" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .

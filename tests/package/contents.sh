@@ -24,9 +24,11 @@ test_names_every_library_that_is_loaded() {
     for soname in $(find root -type f -name '*.so*' -exec strings {} + |
         grep -xE 'lib[a-z]+\.so\.[0-9.]+' | sort -u); do
         [[ -z $(find root -name "$soname") ]] || continue
-        # Parts of libc; zlib, which dpkg needs itself; and vendors' libraries, which are only recognised.
-        [[ ! $soname =~ ^lib(m|dl|pthread|rt|z|efa|hns|ionic|mana|mlx[45])\. ]] || continue
-        contains "$related" "${soname/.so./}"
+        case ${soname%%.*} in
+        libm | libdl | libpthread | librt | libz) continue ;; # dpkg itself needs them
+        libmana | libmlx4 | libmlx5) contains "$related" ibverbs-providers ;;
+        *) contains "$related" "${soname/.so./}" ;;
+        esac
         count=$((count + 1))
     done
     ((count >= 4)) || fail "only $count libraries were found"
