@@ -47,6 +47,11 @@ test_modes_links_and_symbols() {
     contains "$out" "on anyverbs0"
 }
 
+test_needs_no_dpkg_dev() {
+    make_package -D shlibdeps_program=OFF
+    contains "$(dpkg-deb --field "$deb" Depends)" "libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d ' ' -f 2))"
+}
+
 test_other_generators_pack_a_plain_prefix() {
     expect 0 flock "$build" cpack --config "$build/CPackConfig.cmake" -B "$scratch" -G TGZ
     tar --extract --strip-components 1 --file anyverbs-*.tar.gz
