@@ -85,6 +85,10 @@ static void take_datagram(struct av_raw *raw, const uint8_t *datagram, size_t wi
         (!is_verified && !av_datagram_checksum_is_right(datagram, length)))
         return;
     const uint8_t *payload = datagram + AV_DATAGRAM_HEADER_BYTES;
+    if (raw->hub.key) {
+        av_udp_take_sealed(&raw->hub, &raw->transport, raw->udp_fd, &from, payload, length, now);
+        return;
+    }
     struct av_link *link = av_link_from(&raw->transport, &from, payload, length);
     if (link)
         av_link_input(link, payload, length, now);
@@ -113,7 +117,7 @@ static void take_batch(struct av_raw *raw, const uint8_t *head, const struct tpa
     struct av_location from;
     uint32_t length = 0;
     struct av_path *path = NULL;
-    if (is_verified && av_datagram_parse(head, slot->tp_len, &from, &length) &&
+    if (is_verified && !raw->hub.key && av_datagram_parse(head, slot->tp_len, &from, &length) &&
         length >= AV_FRAME_HEADER_BYTES)
         path = av_transport_find(&raw->transport, &from);
     if (path) {

@@ -64,7 +64,10 @@ static void avoid_pacing(int fd)
 static struct av_tcp_connection *new_connection(struct av_tcp *tcp, int fd, uint32_t events)
 {
     struct av_tcp_connection *connection = calloc(1, sizeof *connection);
-    if (!connection || av_watch_fd(tcp->transport.fd, EPOLL_CTL_ADD, fd, events, connection) != 0) {
+    struct av_tcp_seal *seal = tcp->key ? calloc(1, sizeof *seal) : NULL;
+    if (!connection || (tcp->key && !seal) ||
+        av_watch_fd(tcp->transport.fd, EPOLL_CTL_ADD, fd, events, connection) != 0) {
+        free(seal);
         free(connection);
         av_close(&fd);
         return NULL;
@@ -73,6 +76,7 @@ static struct av_tcp_connection *new_connection(struct av_tcp *tcp, int fd, uint
     (void)av_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT_BYTES);
     avoid_pacing(fd);
     connection->tcp = tcp;
+    connection->seal = seal;
     connection->fd = fd;
     av_list_init(&connection->in_transport);
     av_timer_init(&connection->timer, give_up_greeting);
@@ -96,6 +100,7 @@ void av_tcp_hang_up(struct av_tcp_connection *connection)
     av_timer_cancel(tcp->transport.config.timers, &connection->timer);
     av_list_remove(&connection->in_transport);
     av_close(&connection->fd);
+    av_tcp_free_seal(connection->seal);
     free(connection);
 }
 
@@ -181,15 +186,22 @@ void av_tcp_accept(struct av_tcp *tcp, av_time now)
     }
 }
 
-/* Returns 0 or a positive errno. A new socket always has room for it. */
-static int send_greeting(const struct av_tcp_connection *connection)
+int av_tcp_send_opening(const struct av_tcp_connection *connection, const uint8_t *bytes,
+                        size_t length)
 {
-    uint8_t greeting[AV_GREETING_BYTES];
-    av_greeting_encode(&connection->tcp->transport.config, greeting);
-    const long sent = av_send(connection->fd, greeting, sizeof greeting);
+    const long sent = av_send(connection->fd, bytes, length);
     if (sent < 0)
         return (int)-sent;
-    return sent == sizeof greeting ? 0 : EIO;
+    return (size_t)sent == length ? 0 : EIO;
+}
+
+static int send_greeting(const struct av_tcp_connection *connection)
+{
+    if (connection->seal)
+        return av_tcp_send_sealed_greeting(connection);
+    uint8_t greeting[AV_GREETING_BYTES];
+    av_greeting_encode(&connection->tcp->transport.config, greeting);
+    return av_tcp_send_opening(connection, greeting, sizeof greeting);
 }
 
 static void open_for_traffic(struct av_tcp_connection *connection, uint64_t peer_id, av_time now)
@@ -247,16 +259,31 @@ static bool adopt(struct av_tcp_connection *connection, const struct av_greeting
     return true;
 }
 
-/* False if the connection is no good. */
-static bool read_greeting(struct av_tcp_connection *connection, av_time now)
+/* Returns 0 once `greeting` is filled, -EAGAIN, or -EPIPE. */
+static int read_plain_greeting(struct av_tcp_connection *connection)
 {
     const long got = av_recv(connection->fd, &connection->greeting[connection->greeting_fill],
                              AV_GREETING_BYTES - connection->greeting_fill);
     if (got <= 0)
-        return got == -EAGAIN;
+        return got == -EAGAIN ? -EAGAIN : -EPIPE;
     connection->greeting_fill += (uint32_t)got;
     if (connection->greeting_fill < AV_GREETING_BYTES)
-        return true;
+        return -EAGAIN;
+    if (!av_report_foreign_prefix(NULL, &connection->from, connection->greeting, AV_GREETING_BYTES))
+        return 0;
+    /* It shows the caller that we have no key. */
+    if (!connection->was_dialled)
+        (void)send_greeting(connection);
+    return -EPIPE;
+}
+
+/* False if the connection is no good. */
+static bool read_greeting(struct av_tcp_connection *connection, av_time now)
+{
+    const int error = connection->seal ? av_tcp_read_sealed_greeting(connection)
+                                       : read_plain_greeting(connection);
+    if (error)
+        return error == -EAGAIN;
     struct av_greeting greeting;
     if (!av_greeting_decode(connection->greeting, &connection->from, &greeting))
         return false;
@@ -271,7 +298,7 @@ static bool read_greeting(struct av_tcp_connection *connection, av_time now)
 void av_tcp_greet(struct av_tcp_connection *connection, av_time now)
 {
     if (connection->state == AV_TCP_DIALLING) {
-        const int error = send_greeting(connection);
+        const int error = connection->seal ? av_tcp_call(connection) : send_greeting(connection);
         if (error) {
             fail_to_dial(connection->path, error);
             return;

@@ -2,6 +2,7 @@
 
 #include "core/dma.h"
 #include "core/mapping.h"
+#include "core/numbers.h"
 #include "core/system.h"
 
 #include <stdlib.h>
@@ -136,6 +137,26 @@ int av_outbox_write(struct av_outbox *outbox, int fd)
         return -EAGAIN;
     av_outbox_clear(outbox);
     return 0;
+}
+
+long av_outbox_take(struct av_outbox *outbox, uint8_t *to, size_t room)
+{
+    size_t taken = 0;
+    while (taken < room && !av_outbox_is_empty(outbox)) {
+        const struct iovec *part = &outbox->parts[outbox->first];
+        const struct av_payload_tag *tag = &outbox->tags[outbox->first];
+        const size_t length = AV_MIN(part->iov_len, room - taken);
+        if (tag->sender && av_mapping_fault_in((uintptr_t)part->iov_base, length, false) != 0) {
+            av_peer_payload_faulted(tag);
+            return -EFAULT;
+        }
+        av_dma_copy(to + taken, part->iov_base, length);
+        taken += length;
+        consume(outbox, length);
+    }
+    if (av_outbox_is_empty(outbox))
+        av_outbox_clear(outbox);
+    return (long)taken;
 }
 
 bool av_outbox_revoke(struct av_outbox *outbox, const void *owner)

@@ -33,6 +33,9 @@ bool av_outbox_add(struct av_outbox *outbox, const uint8_t *header, uint32_t hea
  * after the unreadable payload has been reported. */
 int av_outbox_write(struct av_outbox *outbox, int fd);
 
+/* Copies up to `room` bytes in place of writing them. Returns how many, or -EFAULT as above. */
+long av_outbox_take(struct av_outbox *outbox, uint8_t *to, size_t room);
+
 /* A stream can't skip bytes that a header has promised, so they are copied. False if they can't be;
  * the outbox must then be cleared, not written. */
 bool av_outbox_revoke(struct av_outbox *outbox, const void *owner);

@@ -71,13 +71,16 @@ static long read_once(struct av_tcp_connection *connection, size_t staging_room,
 static void show_life(struct av_tcp_connection *connection, av_time now)
 {
     static const uint8_t padding = 0;
-    const struct av_tcp_path *path = connection->path;
+    struct av_tcp_path *path = connection->path;
     if (!connection->unanswered_since) {
         connection->unanswered_since = now;
     } else if (now - connection->unanswered_since > HEARTBEAT && connection == path->connection &&
-               av_outbox_is_empty(&path->outbox) && !path->far_end) {
+               !av_tcp_has_output(path) && !path->far_end) {
         connection->unanswered_since = now;
-        (void)av_send(connection->fd, &padding, sizeof padding);
+        if (!connection->seal)
+            (void)av_send(connection->fd, &padding, sizeof padding);
+        else if (av_outbox_add(&path->outbox, &padding, sizeof padding, &(struct av_payload){0}))
+            av_peer_wants_flush(path->path.peer);
     }
 }
 
@@ -86,13 +89,19 @@ bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
     size_t total = 0;
     bool is_drained = false;
     while (!is_drained && total < BYTES_PER_READ_CALL) {
-        const long got =
-            read_once(connection, total ? AV_TCP_STAGING_BYTES : STAGED_AT_FIRST, &is_drained);
+        const long got = connection->seal
+                             ? av_tcp_read_records(connection, &is_drained)
+                             : read_once(connection, total ? AV_TCP_STAGING_BYTES : STAGED_AT_FIRST,
+                                         &is_drained);
         if (got == -EAGAIN || got == -EINTR)
             break;
         if (got == -EPROTO)
             av_warn("the peer at %s sent bytes that make no sense; reconnecting",
                     av_address_format(&connection->from).text);
+        if (got == -EBADMSG)
+            av_log_limited(AV_LOG_CAUSE, 0,
+                           "bytes from %s were forged or damaged on their way; reconnecting",
+                           av_address_format(&connection->from).text);
         if (got <= 0) {
             av_tcp_break(connection->path, AV_BREAK_TRANSIENT);
             return true;
@@ -111,7 +120,8 @@ bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
 void av_tcp_write(struct av_tcp_path *path)
 {
     path->connection->unanswered_since = 0;
-    const int error = av_outbox_write(&path->outbox, path->connection->fd);
+    const int error = path->connection->seal ? av_tcp_write_records(path)
+                                             : av_outbox_write(&path->outbox, path->connection->fd);
     if (error == -EFAULT) {
         av_tcp_break(path, AV_BREAK_TRANSIENT);
         return;

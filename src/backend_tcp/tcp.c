@@ -1,5 +1,6 @@
 #include "backend_tcp/tcp.h"
 
+#include "core/node.h"
 #include "core/system.h"
 
 #include <linux/sockios.h>
@@ -54,6 +55,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
         return av_fail(why, ENOMEM, "out of memory");
     }
     tcp->transport = (struct av_transport){.config = *config, .fd = fd};
+    tcp->key = av_key_of(config);
     tcp->owner = getpid();
     av_list_init(&tcp->connections);
     av_list_init(&tcp->anonymous);
@@ -155,7 +157,7 @@ static void flush(struct av_path *base, av_time now)
     struct av_tcp_path *path = path_of(base);
     if (path->is_doomed)
         av_tcp_break(path, AV_BREAK_TRANSIENT);
-    else if (!av_outbox_is_empty(&path->outbox) && path->connection->state == AV_TCP_OPEN &&
+    else if (av_tcp_has_output(path) && path->connection->state == AV_TCP_OPEN &&
              !path->connection->waits_for_room)
         av_tcp_write(path);
 }
@@ -178,7 +180,7 @@ static bool settle(struct av_path *base, av_time now)
     if (path->connection->state != AV_TCP_OPEN)
         return av_outbox_is_empty(&path->outbox);
     (void)ioctl(path->connection->fd, SIOCOUTQ, &unconfirmed);
-    return av_outbox_is_empty(&path->outbox) && unconfirmed == 0;
+    return !av_tcp_has_output(path) && unconfirmed == 0;
 }
 
 const struct av_backend av_backend_tcp = {

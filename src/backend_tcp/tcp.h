@@ -7,6 +7,7 @@
 #include "core/greeting.h"
 #include "core/list.h"
 #include "core/listener.h"
+#include "seal/record.h"
 
 enum {
     AV_TCP_STAGING_BYTES = 32 * 1024
@@ -14,6 +15,7 @@ enum {
 
 struct av_tcp {
     struct av_transport transport; /* its descriptor is an epoll set */
+    const struct av_key *key;      /* or NULL */
     pid_t owner;
     struct av_listener listener;
     struct av_list connections; /* those that have a path */
@@ -30,10 +32,19 @@ enum av_tcp_state {
     AV_TCP_OPEN,
 };
 
+struct av_tcp_seal {
+    struct av_session session;
+    struct av_offer offer;
+    size_t fill;
+    uint8_t opening[AV_HANDSHAKE_BYTES];
+    struct av_tcp_records *records; /* NULL until the peer has proved the key */
+};
+
 struct av_tcp_connection {
     struct av_list in_transport;
     struct av_tcp *tcp;
     struct av_tcp_path *path;
+    struct av_tcp_seal *seal; /* NULL without a key */
     int fd;
     enum av_tcp_state state;
     bool was_dialled;
@@ -65,6 +76,9 @@ void av_tcp_accept(struct av_tcp *tcp, av_time now);
 void av_tcp_dial(struct av_tcp_path *path);
 /* Takes a connection that is not yet open one step further. */
 void av_tcp_greet(struct av_tcp_connection *connection, av_time now);
+/* Returns 0 or a positive errno. A new socket always has room for it. */
+int av_tcp_send_opening(const struct av_tcp_connection *connection, const uint8_t *bytes,
+                        size_t length);
 void av_tcp_wait_for_room(struct av_tcp_connection *connection, bool waits);
 void av_tcp_hang_up(struct av_tcp_connection *connection);
 /* Ends the path's connections and tells the core. */
@@ -74,5 +88,23 @@ void av_tcp_break(struct av_tcp_path *path, enum av_break cause);
 bool av_tcp_read(struct av_tcp_connection *connection, av_time now);
 void av_tcp_write(struct av_tcp_path *path);
 void av_tcp_acknowledge_when_idle(struct av_timer *timer, av_time now);
+
+/* sealed.c: the same under a key. The first two return 0 or a positive errno. */
+int av_tcp_call(struct av_tcp_connection *connection);
+int av_tcp_send_sealed_greeting(const struct av_tcp_connection *connection);
+/* Goes on with the handshake. Returns 0 once `greeting` is filled, -EAGAIN, or another error. */
+int av_tcp_read_sealed_greeting(struct av_tcp_connection *connection);
+void av_tcp_free_seal(struct av_tcp_seal *seal);
+/* Returns the bytes read, 0 at the end of the stream, or a negative errno; -EBADMSG if forged. */
+long av_tcp_read_records(struct av_tcp_connection *connection, bool *is_drained);
+/* Returns what av_outbox_write does. */
+int av_tcp_write_records(struct av_tcp_path *path);
+bool av_tcp_has_unwritten_records(const struct av_tcp_seal *seal);
+
+static inline bool av_tcp_has_output(const struct av_tcp_path *path)
+{
+    return !av_outbox_is_empty(&path->outbox) ||
+           (path->connection->seal && av_tcp_has_unwritten_records(path->connection->seal));
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include "backend_udp/port.h"
 
 #include "core/dma.h"
+#include "core/node.h"
 #include "core/system.h"
 
 #include <linux/errqueue.h>
@@ -42,15 +43,21 @@ uint32_t av_grow_buffer(int fd, int option, int forcing_option)
     return (uint32_t)granted;
 }
 
-/* The kernel is to report errors, and never to fragment. */
-static int set_ip_options(int fd, const struct av_host *host)
+/* The kernel is to report errors, and never to fragment. With a key, it is not to act on ICMP's
+ * word. */
+static int set_ip_options(int fd, const struct av_transport_config *config)
 {
-    if (av_address_is_ipv4(&host->address)) {
+    const bool is_wary = av_key_of(config) != NULL;
+    if (av_address_is_ipv4(&config->host->address)) {
         const int error = av_set_option(fd, IPPROTO_IP, IP_RECVERR, 1);
-        return error ? error : av_set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+        return error ? error
+                     : av_set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER,
+                                     is_wary ? IP_PMTUDISC_PROBE : IP_PMTUDISC_DO);
     }
     const int error = av_set_option(fd, IPPROTO_IPV6, IPV6_RECVERR, 1);
-    return error ? error : av_set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+    return error ? error
+                 : av_set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER,
+                                 is_wary ? IPV6_PMTUDISC_PROBE : IPV6_PMTUDISC_DO);
 }
 
 int av_udp_open(const struct av_transport_config *config, bool shares_port, struct av_reason *why)
@@ -61,7 +68,7 @@ int av_udp_open(const struct av_transport_config *config, bool shares_port, stru
     if (!error)
         error = av_host_bind(host, fd, config->port);
     if (!error)
-        error = set_ip_options(fd, host);
+        error = set_ip_options(fd, config);
     if (error) {
         av_close(&fd);
         return av_fail(why, -error, "can't take UDP port %u of %s: %s", config->port,
@@ -101,9 +108,22 @@ void av_udp_read_errors(const struct av_transport *transport, int fd)
         if (error.ee_errno == ECONNREFUSED)
             av_link_refused(av_link_of(path), quote, (size_t)quoted);
         else if (error.ee_errno == EMSGSIZE)
-            av_link_shrink_frames(av_link_of(path),
+            av_link_said_too_long(av_link_of(path),
                                   av_udp_frame_bytes(transport->config.host, error.ee_info));
     }
+}
+
+void av_udp_take_sealed(struct av_link_hub *hub, struct av_transport *transport, int fd,
+                        const struct av_location *from, const uint8_t *datagram, size_t length,
+                        av_time now)
+{
+    if (!av_link_input_sealed(hub, transport, from, datagram, length, now))
+        return;
+    uint8_t refusal[AV_PREFIX_BYTES];
+    av_prefix_write(hub->key, AV_SEALED_REFUSAL, refusal);
+    const union av_socket_name to =
+        av_host_socket_name(transport->config.host, &from->address, from->port);
+    (void)syscall(SYS_sendto, fd, refusal, sizeof refusal, MSG_DONTWAIT, &to, sizeof to);
 }
 
 bool av_batch_gather(const struct av_batch *batch, uint8_t bytes[AV_LARGEST_GATHERED])

@@ -25,6 +25,11 @@ uint32_t av_grow_buffer(int fd, int option, int forcing_option);
 /* Tells the links what ICMP has said, even of frames that the socket didn't send. */
 void av_udp_read_errors(const struct av_transport *transport, int fd);
 
+/* For a hub with a key: takes a datagram, and sends on `fd` any refusal that it calls for. */
+void av_udp_take_sealed(struct av_link_hub *hub, struct av_transport *transport, int fd,
+                        const struct av_location *from, const uint8_t *datagram, size_t length,
+                        av_time now);
+
 static inline bool av_batch_is_cut(const struct av_batch *batch)
 {
     return batch->length > batch->segment_bytes;

@@ -84,13 +84,31 @@ static long take_after_peek(struct av_udp *udp, int fd, av_time now)
     return length;
 }
 
+/* Nothing may land before it has proved genuine. */
+static long take_sealed(struct av_udp *udp, int fd, av_time now)
+{
+    union av_socket_name name = {0};
+    const long got = av_system_result(syscall(SYS_recvfrom, fd, udp->buffer, sizeof udp->buffer,
+                                              MSG_DONTWAIT, &name, &(socklen_t){sizeof name}));
+    if (got > 0) {
+        const struct av_location from = {av_address_of_name(&name.any), av_port_of_name(&name)};
+        av_udp_take_sealed(&udp->hub, &udp->transport, udp->transport.fd, &from, udp->buffer,
+                           (size_t)got, now);
+    }
+    return got;
+}
+
 /* Returns whether anything came. */
 static bool take_some(struct av_udp *udp, int fd, long budget, av_time now)
 {
     long spent = 0;
     long got = 0;
     while (spent < budget) {
-        got = udp->peeks_left > 0 ? take_after_peek(udp, fd, now) : take_by_buffer(udp, fd, now);
+        if (udp->hub.key)
+            got = take_sealed(udp, fd, now);
+        else
+            got =
+                udp->peeks_left > 0 ? take_after_peek(udp, fd, now) : take_by_buffer(udp, fd, now);
         if (got < 0)
             break;
         if (is_worth_a_peek(udp, got))

@@ -2,6 +2,8 @@
 
 #include "cli/environment.h"
 #include "cli/report.h"
+#include "seal/key.h"
+#include "seal/key_file.h"
 
 #include <anyverbs/anyverbs.h>
 #include <errno.h>
@@ -110,6 +112,21 @@ static void print_ports(const struct anyverbs_device *device)
                uses_udp && uses_tcp ? " and " : "", uses_tcp ? "TCP" : "");
 }
 
+static void print_key(void)
+{
+    const char *path = av_key_file_named();
+    const struct av_key *key = NULL;
+    struct av_reason why;
+    if (path && av_key_file_open(path, &key, &why) != 0)
+        die(EXIT_OWN_ERROR, "%s", why.text);
+    if (key)
+        printf("key        fingerprint %s, from %s; %s\n",
+               av_fingerprint_format(key->of[AV_KEY_FINGERPRINT]).text, path,
+               key->sodium.has_aes ? "AES-256-GCM where the peer has it too" : "ChaCha20-Poly1305");
+    else
+        printf("key        none: traffic is not authenticated or encrypted; see --key-file\n");
+}
+
 static void print_backends(void)
 {
     putchar('\n');
@@ -132,6 +149,7 @@ static void print_software_device(void)
     print_device(device);
     print_choice();
     print_ports(device);
+    print_key();
     anyverbs_free_device(device);
 }
 

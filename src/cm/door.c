@@ -42,6 +42,9 @@ static bool answer(struct av_cm_note *note)
 {
     if (note->kind != AV_CM_NOTE_QUESTION)
         return false;
+    /* Or whoever diverted the question to this host would decide where the caller connects. */
+    if (av_cm_agent()->node->key && av_cm_check_local(&note->name) != 0)
+        return false;
     note->kind = av_cm_find_listener(&note->name) ? AV_CM_NOTE_HERE : AV_CM_NOTE_NOT_HERE;
     note->sender = av_cm_mailbox_place();
     return true;
@@ -87,7 +90,7 @@ static void serve_caller(struct av_cm_file *file)
     if (error == -EAGAIN)
         return;
     const struct av_cm_place from = note.sender;
-    if (error || !answer(&note) || !av_cm_note_send(&note, file->fd))
+    if (error || !answer(&note) || !av_cm_note_send(&note, &caller->buffer, file->fd))
         drop_caller(caller);
     else if (note.kind == AV_CM_NOTE_HERE)
         tie_caller(caller, &from);
@@ -111,7 +114,8 @@ static void admit(struct av_cm_file *file)
     av_list_append(&agent->new_callers, &caller->in_agent);
     if (++agent->new_caller_count > MOST_NEW_CALLERS)
         drop_caller(AV_CONTAINER(agent->new_callers.next, struct caller, in_agent));
-    if (av_cm_file_watch(&caller->file, EPOLLIN, serve_caller) != 0)
+    if (!av_cm_exchange_begin(&caller->buffer, NULL, caller->file.fd) ||
+        av_cm_file_watch(&caller->file, EPOLLIN, serve_caller) != 0)
         drop_caller(caller);
 }
 
@@ -123,16 +127,21 @@ static void resume(struct av_timer *timer, av_time now)
 
 static void serve_datagram(struct av_cm_file *file)
 {
-    uint8_t bytes[AV_CM_NOTE_BYTES];
-    union av_socket_name from;
+    uint8_t bytes[AV_CM_PACKED_BYTES];
+    union av_socket_name from = {0};
     struct iovec part = {bytes, sizeof bytes};
     struct msghdr message = {
         .msg_name = &from, .msg_namelen = sizeof from, .msg_iov = &part, .msg_iovlen = 1};
     struct av_cm_note note;
-    if (av_cm_note_read(&note, bytes, av_recvmsg(file->fd, &message, MSG_TRUNC)) && answer(&note)) {
-        av_cm_note_write(&note, bytes);
+    const long got = av_recvmsg(file->fd, &message, MSG_TRUNC);
+    const struct av_address sender = av_address_of_name(&from.any);
+    const int error = av_cm_note_unpack(&note, &sender, bytes, got);
+    if (error == -EKEYREJECTED)
+        part.iov_len = av_cm_refusal_pack(bytes);
+    else
+        part.iov_len = !error && answer(&note) ? av_cm_note_pack(&note, bytes) : 0;
+    if (part.iov_len > 0)
         (void)av_sendmsg(file->fd, &message);
-    }
 }
 
 /* On every address of both families, where the host has both. */

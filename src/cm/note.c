@@ -83,24 +83,9 @@ bool av_cm_note_read(struct av_cm_note *note, const uint8_t *bytes, long length)
     return wire.choice < AV_CM_DOOR_CHOICES;
 }
 
-int av_cm_note_receive(struct av_cm_note *note, struct av_cm_note_buffer *buffer, int fd)
+bool av_cm_note_is_plain(const uint8_t *bytes, size_t length)
 {
-    if (buffer->count == AV_CM_NOTE_BYTES)
-        return -EPIPE;
-    const long got = av_recv(fd, buffer->bytes + buffer->count, AV_CM_NOTE_BYTES - buffer->count);
-    if (got <= 0)
-        return got == -EAGAIN ? -EAGAIN : -EPIPE;
-    buffer->count = (uint8_t)(buffer->count + got);
-    if (buffer->count < AV_CM_NOTE_BYTES)
-        return -EAGAIN;
-    return av_cm_note_read(note, buffer->bytes, buffer->count) ? 0 : -EPIPE;
-}
-
-bool av_cm_note_send(const struct av_cm_note *note, int fd)
-{
-    uint8_t bytes[AV_CM_NOTE_BYTES];
-    av_cm_note_write(note, bytes);
-    return av_send(fd, bytes, sizeof bytes) == sizeof bytes;
+    return length == AV_CM_NOTE_BYTES && memcmp(bytes, magic, sizeof magic) == 0;
 }
 
 uint16_t av_cm_door_port(const struct av_cm_name *name, unsigned choice)

@@ -52,7 +52,6 @@ static int dial(struct av_cm_search *search)
     } to = {av_cm_socket_name(&search->question.name, port)};
     const socklen_t bytes = search->is_local ? av_cm_door_name(&to.local, port) : sizeof to.ip;
     av_cm_file_close(&search->stream);
-    search->buffer.count = 0;
     search->has_asked = false;
     int error =
         av_cm_file_adopt(&search->stream, socket(to.ip.any.sa_family,
@@ -123,8 +122,9 @@ static void ask_on_stream(struct av_cm_search *search)
 {
     int error = 0;
     (void)getsockopt(search->stream.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    search->has_asked = !error && av_cm_note_send(&search->question, search->stream.fd) &&
-                        av_cm_file_watch(&search->stream, EPOLLIN, serve_stream) == 0;
+    search->has_asked =
+        !error && av_cm_exchange_begin(&search->buffer, &search->question, search->stream.fd) &&
+        av_cm_file_watch(&search->stream, EPOLLIN, serve_stream) == 0;
     if (search->has_asked)
         return;
     if (error == 0 || error == ECONNREFUSED || error == ECONNRESET)
@@ -139,7 +139,7 @@ static void hear_on_stream(struct av_cm_search *search)
     const int error = av_cm_note_receive(&note, &search->buffer, search->stream.fd);
     if (error == -EAGAIN)
         return;
-    if (error || note.kind != AV_CM_NOTE_HERE ||
+    if (error || note.kind != AV_CM_NOTE_HERE || note.token != search->question.token ||
         (!is_open(search) && !av_cm_place_equal(&note.sender, &search->answer.place))) {
         pass_on(search, error != 0);
         return;
@@ -172,14 +172,15 @@ static void note_refusal(struct av_cm_search *search)
 static void serve_datagrams(struct av_cm_file *file)
 {
     struct av_cm_search *search = AV_CONTAINER(file, struct av_cm_search, datagrams);
-    uint8_t bytes[AV_CM_NOTE_BYTES + 1];
+    uint8_t bytes[AV_CM_PACKED_BYTES + 1];
     struct av_cm_note note;
     const long got = av_recv(file->fd, bytes, sizeof bytes);
     if (got == -ECONNREFUSED)
         note_refusal(search);
     if (got < 0)
         (void)av_recvmsg(file->fd, &(struct msghdr){0}, MSG_ERRQUEUE);
-    if (!av_cm_note_read(&note, bytes, got) || note.token != search->question.token)
+    if (av_cm_note_unpack(&note, &search->question.name.address, bytes, got) != 0 ||
+        note.token != search->question.token || note.kind == AV_CM_NOTE_QUESTION)
         return;
     if (note.kind != AV_CM_NOTE_HERE) {
         note_refusal(search);
@@ -212,13 +213,13 @@ static void ask_by_datagram(struct av_cm_search *search)
 {
     struct av_cm_note note = search->question;
     for (note.choice = 0; note.choice < AV_CM_DOOR_CHOICES; note.choice++) {
-        uint8_t bytes[AV_CM_NOTE_BYTES];
-        av_cm_note_write(&note, bytes);
+        uint8_t bytes[AV_CM_PACKED_BYTES];
+        const size_t length = av_cm_note_pack(&note, bytes);
         union av_socket_name to =
             av_cm_socket_name(&note.name, av_cm_door_port(&note.name, note.choice));
         const struct msghdr message = {.msg_name = &to,
                                        .msg_namelen = sizeof to,
-                                       .msg_iov = &(struct iovec){bytes, sizeof bytes},
+                                       .msg_iov = &(struct iovec){bytes, length},
                                        .msg_iovlen = 1};
         /* An earlier datagram's error is reported in place of sending this one. */
         if (av_sendmsg(search->datagrams.fd, &message) == -ECONNREFUSED) {

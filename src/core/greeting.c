@@ -15,6 +15,11 @@ void av_greeting_encode(const struct av_transport_config *self, uint8_t bytes[AV
     av_put32(av_put64(at, self->identity.id), self->identity.epoch);
 }
 
+bool av_greeting_is_plain(const uint8_t *bytes, size_t length)
+{
+    return length >= AV_GREETING_BYTES && av_take32(&bytes) == MAGIC;
+}
+
 bool av_greeting_decode(const uint8_t bytes[AV_GREETING_BYTES], const struct av_address *from,
                         struct av_greeting *greeting)
 {

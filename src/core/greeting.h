@@ -15,6 +15,8 @@ struct av_greeting {
 };
 
 void av_greeting_encode(const struct av_transport_config *self, uint8_t bytes[AV_GREETING_BYTES]);
+/* Whether the bytes start as a greeting of any version does. */
+bool av_greeting_is_plain(const uint8_t *bytes, size_t length);
 /* False if it is none. Another version of the protocol is also reported on stderr, once. */
 bool av_greeting_decode(const uint8_t bytes[AV_GREETING_BYTES], const struct av_address *from,
                         struct av_greeting *greeting);

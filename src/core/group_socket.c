@@ -85,9 +85,17 @@ bool av_group_socket_send(const struct av_node *node, int *fd, const struct av_r
     memcpy(label.magic, magic, sizeof magic);
     union av_socket_name name = name_of(node, &route->address);
     struct iovec parts[] = {{&label, sizeof label}, {(void *)(uintptr_t)piece, length}};
-    const struct msghdr message = {
+    struct msghdr message = {
         .msg_name = &name, .msg_namelen = sizeof name, .msg_iov = parts, .msg_iovlen = 2};
-    return *fd >= 0 && av_sendmsg(*fd, &message) >= 0;
+    uint8_t sealed[AV_LARGEST_GROUP_DATAGRAM];
+    if (node->key) {
+        memcpy(mempcpy(&sealed[AV_GROUP_HEADER_BYTES], &label, sizeof label), piece, length);
+        parts[0] = (struct iovec){sealed,
+                                  av_group_seal(node->key, node->group_sender, (uint64_t)time(NULL),
+                                                sealed, sizeof label + length)};
+        message.msg_iovlen = 1;
+    }
+    return *fd >= 0 && parts[0].iov_len > 0 && av_sendmsg(*fd, &message) >= 0;
 }
 
 static int subscribe(int fd, const struct av_host *host, const union av_socket_name *name)
@@ -116,27 +124,61 @@ int av_group_socket_join(const struct av_node *node, const struct av_address *gr
     return error ? error : fd;
 }
 
-static const uint8_t *payload_of(struct av_group_message *message, size_t length)
+static const uint8_t *payload_of(const uint8_t *bytes, size_t length, struct av_piece *piece)
 {
     const uint32_t header_length =
-        length >= AV_PIECE_BASE_BYTES ? av_piece_header_length(message->bytes) : 0;
+        length >= AV_PIECE_BASE_BYTES ? av_piece_header_length(bytes) : 0;
     const bool is_datagram = header_length > 0 && header_length <= length &&
-                             av_piece_decode(message->bytes, &message->piece) &&
-                             message->piece.service == AV_SERVICE_UD &&
-                             message->piece.length == length - header_length;
-    return is_datagram ? &message->bytes[header_length] : NULL;
+                             av_piece_decode(bytes, piece) && piece->service == AV_SERVICE_UD &&
+                             piece->length == length - header_length;
+    return is_datagram ? &bytes[header_length] : NULL;
 }
 
-bool av_group_socket_receive(int fd, const struct av_address *group,
-                             struct av_group_message *message)
+static bool is_labelled(const uint8_t *bytes, long length)
 {
-    const struct av_group_label *label = &message->label;
-    struct iovec parts[] = {{&message->label, sizeof *label},
-                            {message->bytes, sizeof message->bytes}};
-    const long length = av_recvmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0);
-    const bool is_ours =
-        length >= (long)sizeof *label && memcmp(label->magic, magic, sizeof magic) == 0 &&
-        be32toh(label->version) == VERSION && av_address_equal(&label->group, group);
-    message->payload = is_ours ? payload_of(message, (size_t)length - sizeof *label) : NULL;
-    return length >= 0;
+    return length >= (long)sizeof(struct av_group_label) && memcmp(bytes, magic, sizeof magic) == 0;
+}
+
+/* Returns the length of the label and the piece, or a negative errno. */
+static long unseal(struct av_group_socket *group, const struct av_address *from, uint8_t *bytes,
+                   long length)
+{
+    if (is_labelled(bytes, length))
+        av_report_keyless_peer(from);
+    const long opened =
+        av_group_open(group->key, &group->memory, (uint64_t)time(NULL), bytes, (size_t)length);
+    if (opened == -ETIME)
+        av_report_untimely_multicast(from);
+    return opened;
+}
+
+bool av_group_socket_receive(struct av_group_socket *group, struct av_group_message *message)
+{
+    struct av_group_label *label = &message->label;
+    uint8_t *bytes = message->bytes;
+    union av_socket_name name = {0};
+    long length =
+        av_recvmsg(group->fd,
+                   &(struct msghdr){.msg_name = &name,
+                                    .msg_namelen = sizeof name,
+                                    .msg_iov = &(struct iovec){bytes, sizeof message->bytes},
+                                    .msg_iovlen = 1},
+                   0);
+    if (length < 0)
+        return false;
+    message->payload = NULL;
+    const struct av_address from = av_address_of_name(&name.any);
+    if (av_report_foreign_prefix(group->key, &from, bytes, (size_t)length))
+        return true;
+    if (group->key) {
+        length = unseal(group, &from, bytes, length);
+        bytes += AV_GROUP_HEADER_BYTES;
+    }
+    if (!is_labelled(bytes, length))
+        return true;
+    memcpy(label, bytes, sizeof *label);
+    if (be32toh(label->version) == VERSION && av_address_equal(&label->group, &group->address))
+        message->payload =
+            payload_of(bytes + sizeof *label, (size_t)length - sizeof *label, &message->piece);
+    return true;
 }

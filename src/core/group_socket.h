@@ -6,6 +6,7 @@
 #include "core/node.h"
 #include "core/piece.h"
 #include "core/work_queue.h"
+#include "seal/group.h"
 
 struct av_group_label {
     uint8_t magic[4];
@@ -14,9 +15,22 @@ struct av_group_label {
     struct av_address source;
 };
 
+enum {
+    AV_LARGEST_GROUP_DATAGRAM = AV_GROUP_OVERHEAD + sizeof(struct av_group_label) +
+                                AV_PIECE_MAX_HEADER_BYTES + AV_MAX_DATAGRAM_BYTES
+};
+
+/* A process's membership of a group. */
+struct av_group_socket {
+    int fd;
+    struct av_address address;
+    const struct av_key *key; /* or NULL */
+    struct av_group_memory memory;
+};
+
 struct av_group_message {
     struct av_group_label label;
-    uint8_t bytes[AV_PIECE_MAX_HEADER_BYTES + AV_MAX_DATAGRAM_BYTES];
+    uint8_t bytes[AV_LARGEST_GROUP_DATAGRAM];
     struct av_piece piece;
     const uint8_t *payload; /* NULL if it was junk, or for another group */
 };
@@ -28,7 +42,6 @@ bool av_group_socket_send(const struct av_node *node, int *fd, const struct av_r
 /* Returns a socket that gets what is sent to the group, or a negative errno. */
 int av_group_socket_join(const struct av_node *node, const struct av_address *group);
 /* False if nothing waits. */
-bool av_group_socket_receive(int fd, const struct av_address *group,
-                             struct av_group_message *message);
+bool av_group_socket_receive(struct av_group_socket *group, struct av_group_message *message);
 
 #endif

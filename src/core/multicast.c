@@ -14,8 +14,7 @@ enum {
 };
 
 struct group {
-    struct av_address address;
-    int fd;
+    struct av_group_socket socket;
     uint32_t member_count;
     struct av_qp *members[AV_MAX_GROUP_MEMBERS];
 };
@@ -51,11 +50,10 @@ static void deliver(struct av_qp *qp, const struct av_group_message *message, bo
     av_lane_leave(qp->lane);
 }
 
-static void serve(const struct group *group)
+static void serve(struct group *group)
 {
     struct av_group_message message;
-    for (unsigned i = 0;
-         i < MESSAGES_PER_TURN && av_group_socket_receive(group->fd, &group->address, &message);
+    for (unsigned i = 0; i < MESSAGES_PER_TURN && av_group_socket_receive(&group->socket, &message);
          i++)
         for (uint32_t member = 0; message.payload && member < group->member_count; member++)
             deliver(group->members[member], &message, member == 0);
@@ -90,7 +88,8 @@ static void close_descriptors(void)
 
 static void free_group(struct group **place)
 {
-    av_close(&(*place)->fd);
+    av_close(&(*place)->socket.fd);
+    av_group_forget(&(*place)->socket.memory);
     free(*place);
     *place = NULL;
     all.count--;
@@ -139,7 +138,7 @@ static void stop(void)
 static struct group **find(const struct av_address *address)
 {
     for (struct group **place = all.groups; place < all.groups + AV_MAX_GROUPS; place++)
-        if (address ? *place && av_address_equal(&(*place)->address, address) : !*place)
+        if (address ? *place && av_address_equal(&(*place)->socket.address, address) : !*place)
             return place;
     return NULL;
 }
@@ -149,11 +148,9 @@ static int join(const struct av_node *node, const struct av_address *address, st
     struct group *group = calloc(1, sizeof *group);
     if (!group)
         return -ENOMEM;
-    group->address = *address;
-    group->fd = av_group_socket_join(node, address);
-    const int error = group->fd < 0
-                          ? group->fd
-                          : av_watch_fd(all.epoll_fd, EPOLL_CTL_ADD, group->fd, EPOLLIN, place);
+    const int fd = av_group_socket_join(node, address);
+    group->socket = (struct av_group_socket){.fd = fd, .address = *address, .key = node->key};
+    const int error = fd < 0 ? fd : av_watch_fd(all.epoll_fd, EPOLL_CTL_ADD, fd, EPOLLIN, place);
     *place = group;
     all.count++;
     if (error) {
@@ -218,7 +215,7 @@ static int remove_member(struct av_qp *qp, struct group **place)
     group->members[index] = group->members[--group->member_count];
     qp->groups--;
     if (group->member_count == 0) {
-        (void)av_watch_fd(all.epoll_fd, EPOLL_CTL_DEL, group->fd, 0, NULL);
+        (void)av_watch_fd(all.epoll_fd, EPOLL_CTL_DEL, group->socket.fd, 0, NULL);
         free_group(place);
     }
     av_unlock(&all.lock);

@@ -18,11 +18,19 @@ struct av_backends {
     uint8_t count;
 };
 
+struct av_group_sender;
+struct av_key;
+
 struct av_node {
     struct av_settings settings;
     struct av_host host;
     struct av_backends backends;
+    const struct av_key *key; /* NULL without --key-file */
+    struct av_group_sender *group_sender;
 };
+
+/* The node's key, for a backend. */
+const struct av_key *av_key_of(const struct av_transport_config *config);
 
 /* NULL unless the backend carries packets; it is then the only one. */
 static inline const struct av_packet_link *av_node_packets(const struct av_node *node)

@@ -2,13 +2,21 @@
 #include "link/link.h"
 
 #include "core/greeting.h"
+#include "core/node.h"
+
+#include <errno.h>
+#include <stdlib.h>
 
 #define FIRST_HELLO_WAIT (500 * AV_MICROSECOND)
 #define LONGEST_WAIT (200 * AV_MILLISECOND)
 /* Then the link starts afresh, and falls quiet unless a QP still wants it. */
 #define LONGEST_SILENCE (10 * AV_SECOND)
+/* With a key, ICMP's word that the peer has gone counts only after this much silence. */
+#define SILENCE_OF_THE_GONE (50 * AV_MILLISECOND)
 
 enum {
+    /* A peer that has lost its keys can't say so. */
+    UNANSWERED_BEFORE_CALL = 2,
     HELLO_BODY_BYTES = AV_GREETING_BYTES + 4,
     /* Room in a fragment's first frame for its header, and an ACK before it. */
     FRAGMENT_OVERHEAD = 72,
@@ -18,13 +26,18 @@ int av_link_hub_open(struct av_link_hub *hub, const struct av_carrier *carrier,
                      const struct av_transport_config *config, uint32_t frame_bytes,
                      uint32_t capacity)
 {
-    *hub = (struct av_link_hub){.carrier = carrier, .config = config, .frame_bytes = frame_bytes};
+    *hub = (struct av_link_hub){
+        .carrier = carrier, .config = config, .key = av_key_of(config), .frame_bytes = frame_bytes};
+    hub->room = hub->key ? malloc(sizeof *hub->room) : NULL;
+    if (hub->key && !hub->room)
+        return -ENOMEM;
     return av_intake_open(&hub->intake, frame_bytes - AV_FRAME_HEADER_BYTES, capacity);
 }
 
 void av_link_hub_close(struct av_link_hub *hub)
 {
     av_intake_close(&hub->intake);
+    free(hub->room);
 }
 
 static void offer_new_token(struct av_link *link)
@@ -36,7 +49,7 @@ static void offer_new_token(struct av_link *link)
 
 static void agree_on_frames(struct av_link *link, uint32_t frame_bytes)
 {
-    link->body_bytes = frame_bytes - AV_FRAME_HEADER_BYTES;
+    link->body_bytes = frame_bytes - av_link_overhead(link);
     link->batch_frames = AV_MIN(AV_BATCH_BYTES / frame_bytes, AV_BATCH_FRAMES);
     link->path.best_fragment_bytes = link->batch_frames * link->body_bytes - FRAGMENT_OVERHEAD;
     link->path.largest_fragment_bytes = AV_LINK_WINDOW / 2 * link->body_bytes;
@@ -49,6 +62,7 @@ static void end_session(struct av_link *link)
     link->wants_session = false;
     link->must_break = false;
     link->unanswered = 0;
+    link->is_said_to_be_gone = false;
     av_link_receiver_reset(link);
     av_link_sender_reset(&link->sender);
 }
@@ -57,6 +71,7 @@ static void break_now(struct av_link *link, enum av_break cause)
 {
     end_session(link);
     offer_new_token(link);
+    av_link_drop_keys(link);
     av_path_broke(&link->path, cause);
 }
 
@@ -81,8 +96,19 @@ void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes)
         av_link_break_soon(link, AV_BREAK_TRANSIENT);
 }
 
-static bool is_current(const struct av_link *link, struct av_frame sent)
+void av_link_said_too_long(struct av_link *link, uint32_t frame_bytes)
 {
+    if (!link->hub->key)
+        av_link_shrink_frames(link, frame_bytes);
+    else if (frame_bytes >= AV_SMALLEST_FRAME_BYTES)
+        link->rumoured_frame_bytes = frame_bytes;
+}
+
+static bool is_current(const struct av_link *link, const uint8_t *quote)
+{
+    if (link->hub->key)
+        return av_link_has_sealed(link, quote);
+    const struct av_frame sent = av_frame_decode(quote);
     if (sent.kind == AV_FRAME_HELLO)
         return sent.sequence == (link->is_established ? link->own_token : link->offered_token);
     return link->is_established && sent.session == link->session;
@@ -90,9 +116,14 @@ static bool is_current(const struct av_link *link, struct av_frame sent)
 
 void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length)
 {
-    if (length >= AV_FRAME_HEADER_BYTES ? is_current(link, av_frame_decode(quote))
-                                        : link->unanswered > 1)
+    if (length >= AV_FRAME_HEADER_BYTES ? !is_current(link, quote) : link->unanswered <= 1)
+        return;
+    if (link->hub->key && link->is_established) {
+        link->is_said_to_be_gone = true;
+        av_link_arm(link, 0);
+    } else {
         av_link_break_soon(link, AV_BREAK_PEER_GONE);
+    }
 }
 
 struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags)
@@ -111,7 +142,7 @@ void av_link_send_control(struct av_link *link, struct av_frame *frame, uint8_t 
     batch.length = batch.segment_bytes = AV_FRAME_HEADER_BYTES + (uint32_t)frame->length;
     batch.has_payload = false;
     batch.parts[1] = (struct iovec){bytes, batch.length};
-    (void)av_link_put_on_wire(link, &batch, now);
+    (void)av_link_send(link, &batch, now);
 }
 
 static void send_hello(struct av_link *link, uint32_t token, uint32_t echo, av_time now)
@@ -189,10 +220,19 @@ static av_time asking_time(const struct av_link *link)
 {
     if (link->wants_session)
         return link->hello_at + backed_off(FIRST_HELLO_WAIT, link->unanswered);
-    if (!av_link_sender_awaits_ack(&link->sender))
+    if (!av_link_sender_awaits_ack(&link->sender) && !link->is_said_to_be_gone)
         return AV_NEVER;
     return link->sender.quiet_since +
            backed_off(av_link_sender_probe_wait(&link->sender), link->unanswered);
+}
+
+void av_link_ask(struct av_link *link, av_time now)
+{
+    /* A peer that missed our last HELLO may still be in an earlier session. */
+    if (link->is_established ? !link->is_confirmed : link->wants_session)
+        introduce(link, now);
+    if (link->is_established)
+        av_link_sender_probe(link, now);
 }
 
 static void ask_again(struct av_link *link, av_time now)
@@ -206,11 +246,13 @@ static void ask_again(struct av_link *link, av_time now)
         av_link_break_soon(link, AV_BREAK_TRANSIENT);
         return;
     }
-    /* A peer that missed our last HELLO may still be in an earlier session. */
-    if (!link->is_confirmed)
-        introduce(link, now);
-    if (link->is_established)
-        av_link_sender_probe(link, now);
+    if (link->is_said_to_be_gone && now - link->silent_since >= SILENCE_OF_THE_GONE) {
+        av_link_break_soon(link, AV_BREAK_PEER_GONE);
+        return;
+    }
+    av_link_ask(link, now);
+    if (link->seal.session.id != 0 && link->unanswered >= UNANSWERED_BEFORE_CALL)
+        av_link_call(link, now);
 }
 
 static void expire(struct av_timer *timer, av_time now)
@@ -234,7 +276,8 @@ void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av
     link->own_frame_bytes = hub->frame_bytes;
     const struct av_host *host = hub->config->host;
     link->may_invite_trains =
-        !host->may_join_frames || av_address_equal(&base->location.address, &host->address);
+        !hub->key &&
+        (!host->may_join_frames || av_address_equal(&base->location.address, &host->address));
     av_timer_init(&link->timer, expire);
     agree_on_frames(link, hub->frame_bytes);
     offer_new_token(link);
@@ -244,6 +287,7 @@ void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av
 void av_link_close(struct av_link *link)
 {
     av_link_end_faults(link);
+    av_link_drop_keys(link);
     av_link_receiver_reset(link);
     av_timer_cancel(link->hub->config->timers, &link->timer);
 }
@@ -319,6 +363,12 @@ struct av_link *av_link_from(struct av_transport *transport, const struct av_loc
     return path ? av_link_of(path) : NULL;
 }
 
+/* The bytes may be the call or the refusal of a peer that has one. */
+AV_COLD static void notice_key(const struct av_link *link, const uint8_t *bytes, size_t length)
+{
+    (void)av_report_foreign_prefix(link->hub->key, &link->path.location.address, bytes, length);
+}
+
 void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length, av_time now)
 {
     for (unsigned frames = 1; length >= AV_FRAME_HEADER_BYTES; frames++) {
@@ -328,6 +378,8 @@ void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length,
         if (frame.kind == AV_FRAME_HELLO && frame.length <= length) {
             take_hello(link, &frame, body, now);
         } else if (!av_link_take_header(link, &frame, now)) {
+            if (frame.kind == AV_FRAME_PROBE)
+                notice_key(link, body, length);
             return;
         } else if (frame.length > length) {
             av_link_receiver_note_batch(link, false); /* the start of a train that was cut */
@@ -340,4 +392,6 @@ void av_link_input(struct av_link *link, const uint8_t *datagram, size_t length,
         datagram = body + frame.length;
         length -= frame.length;
     }
+    if (length > 0)
+        notice_key(link, datagram, length);
 }

@@ -9,6 +9,7 @@
 #include "inject/inject.h"
 #include "link/frame.h"
 #include "link/receiver.h"
+#include "link/sealing.h"
 #include "link/sender.h"
 
 struct av_link;
@@ -36,10 +37,17 @@ struct av_carrier {
     uint64_t (*random)(void);
 };
 
+struct av_sealing_room {
+    uint8_t sealed[AV_BATCH_BYTES];
+    uint8_t opened[AV_LARGEST_FRAME_BYTES];
+};
+
 /* What the links of one transport share. */
 struct av_link_hub {
     const struct av_carrier *carrier;
     const struct av_transport_config *config;
+    const struct av_key *key;     /* or NULL */
+    struct av_sealing_room *room; /* with a key */
     uint32_t frame_bytes;
     struct av_intake intake;
 };
@@ -70,9 +78,14 @@ struct av_link {
     bool must_break;
     enum av_break break_cause;
 
+    /* With a key, what ICMP has said. It counts only once losses bear it out. */
+    bool is_said_to_be_gone;
+    uint32_t rumoured_frame_bytes; /* or 0 */
+
     struct av_faulty_wire *faulty_wire; /* NULL until a fault is injected */
     struct av_link_receiver receiver;
     struct av_link_sender sender;
+    struct av_link_seal seal;
 };
 
 static inline struct av_link *av_link_of(struct av_path *path)
@@ -122,6 +135,7 @@ void av_link_input_unread(struct av_link *link, struct av_unread_batch *batch, a
 /* What the carrier learns from the network. They take effect at the next timer. */
 void av_link_break_soon(struct av_link *link, enum av_break cause);
 void av_link_shrink_frames(struct av_link *link, uint32_t frame_bytes);
+void av_link_said_too_long(struct av_link *link, uint32_t frame_bytes);
 /* Nobody listened for the frame that began with `quote`, which may be short or long past. */
 void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length);
 
@@ -137,6 +151,20 @@ static inline int av_link_put_on_wire(struct av_link *link, struct av_batch *bat
 }
 
 /* Between the link's own files. */
+static inline int av_link_send(struct av_link *link, struct av_batch *batch, av_time now)
+{
+    return link->hub->key ? av_link_send_sealed(link, batch, now)
+                          : av_link_put_on_wire(link, batch, now);
+}
+
+/* What a datagram holds besides a frame's body. */
+static inline uint32_t av_link_overhead(const struct av_link *link)
+{
+    return AV_FRAME_HEADER_BYTES + (link->hub->key ? AV_SEALED_OVERHEAD : 0);
+}
+
+/* Sends what the peer must answer, if we wait for it. */
+void av_link_ask(struct av_link *link, av_time now);
 struct av_frame av_link_header(struct av_link *link, uint8_t kind, uint8_t flags);
 void av_link_send_control(struct av_link *link, struct av_frame *frame, uint8_t *bytes,
                           av_time now);

@@ -10,7 +10,8 @@
 #define BLACK_HOLE_TIME AV_SECOND
 
 enum {
-    BLACK_HOLE_LOSSES = 24
+    BLACK_HOLE_LOSSES = 24,
+    LOSSES_TO_BELIEVE_ICMP = 3,
 };
 
 /* Frames wait for a verdict only once the path has been seen to reorder. */
@@ -120,10 +121,13 @@ static void look_for_black_hole(struct av_link *link, av_time now)
     struct av_link_sender *sender = &link->sender;
     if (sender->losses_of_oldest <= 1)
         sender->stuck_since = now;
+    const struct av_slot *slot = av_slot_at(sender, sender->oldest);
+    const uint32_t lost_bytes = av_link_overhead(link) + slot->copied + slot->referenced;
+    if (sender->losses_of_oldest >= LOSSES_TO_BELIEVE_ICMP &&
+        lost_bytes > link->rumoured_frame_bytes)
+        av_link_shrink_frames(link, link->rumoured_frame_bytes);
     if (sender->losses_of_oldest < BLACK_HOLE_LOSSES || now - sender->stuck_since < BLACK_HOLE_TIME)
         return;
-    const struct av_slot *slot = av_slot_at(sender, sender->oldest);
-    const uint32_t lost_bytes = AV_FRAME_HEADER_BYTES + (uint32_t)slot->copied + slot->referenced;
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
         if (sizes[i] < lost_bytes) {
             av_warn("datagrams of %u bytes don't reach %s, and short ones do; trying %u. Check the "

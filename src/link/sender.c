@@ -3,6 +3,7 @@
  * A wire cuts a batch into its frames, so each has a header. Where the peer reports that batches
  * reach it whole, as they do over veth, all headers but the first are left out. Such a train costs
  * the kernel one copy where a batch costs it ninety. */
+#include "core/mapping.h"
 #include "link/link.h"
 
 #include <errno.h>
@@ -46,13 +47,26 @@ static void add_part(struct av_batch *batch, uint8_t *bytes, uint32_t length)
     batch->length += length;
 }
 
+/* Sealing reads it in the kernel's place. A run's payload is all of one piece. */
+static bool is_readable(struct av_link_sender *sender, uint32_t first, uint32_t count)
+{
+    const uint8_t *start = av_slot_at(sender, first)->payload;
+    const struct av_slot *last = av_slot_at(sender, first + count - 1);
+    return !start ||
+           av_mapping_fault_in((uintptr_t)start, (size_t)(last->payload + last->referenced - start),
+                               false) == 0;
+}
+
 static int send_run(struct av_link *link, uint32_t first, uint32_t count, bool wants_answer,
                     av_time now)
 {
     struct av_link_sender *sender = &link->sender;
     const struct av_slot *slot = av_slot_at(sender, first);
-    const bool is_train =
-        sender->may_send_trains && slot->state == AV_SLOT_UNSENT && !av_is_injecting();
+    const bool is_sealed = link->hub->key != NULL;
+    if (is_sealed && !is_readable(sender, first, count))
+        return -EFAULT;
+    const bool is_train = sender->may_send_trains && slot->state == AV_SLOT_UNSENT &&
+                          !av_is_injecting() && !is_sealed;
     const struct av_frame common = av_link_header(link, AV_FRAME_DATA, 0);
     uint8_t headers[AV_BATCH_FRAMES][AV_FRAME_HEADER_BYTES];
     uint8_t omitted[sizeof(__be32)];
@@ -87,7 +101,7 @@ static int send_run(struct av_link *link, uint32_t first, uint32_t count, bool w
         if (slot->payload)
             add_part(&batch, slot->payload, slot->referenced);
     }
-    return av_link_put_on_wire(link, &batch, now);
+    return av_link_send(link, &batch, now);
 }
 
 static void note_sent(struct av_link *link, uint32_t first, uint32_t count, av_time now)

@@ -1,6 +1,6 @@
 /* A session's messages: sealed frames, which may be lost, and a stream's records, which may not.
  *
- *     frame:   5 (1)  0 (1)  length of the rest (2)  session (4)  number (8)  body  tag
+ *     frame:   5 (1)  0 (1)  length after the header (2)  session (4)  number (8)  body  tag
  *     record:  length of the body (4)  body  tag */
 #ifndef AV_SEAL_RECORD_H
 #define AV_SEAL_RECORD_H

@@ -2,6 +2,7 @@
 
 #include "backend_rdma/rdma.h"
 #include "core/text.h"
+#include "seal/key_file.h"
 
 #include <errno.h>
 
@@ -66,6 +67,8 @@ int av_choose_backends(const char *name, const struct av_host *host, struct av_b
         return no_such_backend(name, why);
     if (backend == &av_backend_rdma)
         return av_fail(why, ENODEV, "there is no software device under --backend rdma");
+    if (backend->packets && av_key_file_forbid(backend->name, why) != 0)
+        return -EINVAL;
     const int status = backend->probe(host, why);
     if (status == 0)
         *chosen = (struct av_backends){{backend}, 1};
