@@ -25,7 +25,7 @@ file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/draft/key "a key that only these tests us
 file(COPY ${CMAKE_CURRENT_BINARY_DIR}/draft/key DESTINATION ${CMAKE_CURRENT_BINARY_DIR}
      FILE_PERMISSIONS OWNER_READ OWNER_WRITE)
 
-set(quick behaviour.transfers.udp behaviour.transfers.tcp behaviour.xrc.raw cm.connections.tcp)
+set(quick behaviour.atomics.udp behaviour.xrc.tcp cm.endpoints.auto)
 foreach(suite behaviour cm)
   get_directory_property(tests DIRECTORY ../${suite} TESTS)
   foreach(test IN LISTS tests)

@@ -31,7 +31,7 @@ expect_refusal() {
 }
 
 # Hosts with different releases must agree on it.
-known=KNOWN
+known=be61-8acf-e52a
 for text in 'correct horse battery staple\n' '\xef\xbb\xbfcorrect horse battery staple\r\n'; do
     [[ $(fingerprint_of "$text") == "$known" ]] || fail "another fingerprint for $text"
 done
