@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Runs the soak on several backends at once, since it mostly waits: soak.sh PROGRAM BACKEND...
 set -u
+# What malloc keeps for each thread would count as in use.
+export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 program=$1
 shift
 logs=$(mktemp -d)
