@@ -8,8 +8,9 @@ add_executable(anyverbs_cli main.c arguments.c bench.c commands.c environment.c 
                             mpi.c prefix.c program.c report.c vetting.c)
 target_include_directories(anyverbs_cli PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(anyverbs_cli PRIVATE
-                           LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs>")
+                           LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs>"
+                           CHECKER_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs_check>")
 target_link_libraries(anyverbs_cli PRIVATE anyverbs_archive Threads::Threads ${CMAKE_DL_LIBS})
-add_dependencies(anyverbs_cli anyverbs)
+add_dependencies(anyverbs_cli anyverbs anyverbs_check)
 set_target_properties(anyverbs_cli PROPERTIES OUTPUT_NAME anyverbs EXPORT_NAME cli)
 install(TARGETS anyverbs_cli EXPORT anyverbs-targets RUNTIME DESTINATION bin)

@@ -1,5 +1,6 @@
 #include "cli/environment.h"
 
+#include "check/setting.h"
 #include "cli/prefix.h"
 #include "cli/report.h"
 
@@ -99,35 +100,64 @@ static void require_loadable(const char *folder)
     }
 }
 
-/* Ours goes last, so that the user's own libraries can wrap it, and replaces any other copy. */
-static void preload(const char *library)
+/* The command checks no calls of its own, so nothing must warn that it lacks the checker. */
+void *anyverbs_checker_function(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
+static bool wants_checker(void)
+{
+    struct av_check_setting setting;
+    struct av_reason why;
+    return av_check_setting_parse(value_of(AV_CHECK_VARIABLE), &setting, &why) == 0 &&
+           setting.is_on;
+}
+
+static bool is_copy_of(const char *entry, const char *stem)
+{
+    return strncmp(basename(entry), stem, strlen(stem)) == 0;
+}
+
+static void preload_from_prefix(const char *relative_path)
+{
+    char *library = path_in_prefix(relative_path);
+    /* A path with a space can't be preloaded, but the search path can lead to it. */
+    add_to_list("LD_PRELOAD", PRELOAD_SEPARATORS,
+                strpbrk(library, PRELOAD_SEPARATORS) ? basename(library) : library);
+    free(library);
+}
+
+/* The device goes last, so that the user's own libraries can wrap it. The checker goes first, to
+ * see the calls to their allocator. Both replace any other copy. */
+static void preload(void)
 {
     char *before = format_text("%s", value_of("LD_PRELOAD"));
     set_variable("LD_PRELOAD", "");
+    if (wants_checker())
+        preload_from_prefix("lib/" CHECKER_SONAME);
     char *rest = NULL;
     for (const char *entry = strtok_r(before, PRELOAD_SEPARATORS, &rest); entry;
          entry = strtok_r(NULL, PRELOAD_SEPARATORS, &rest)) {
-        if (strncmp(basename(entry), "libanyverbs.so", strlen("libanyverbs.so")) != 0)
+        if (!is_copy_of(entry, "libanyverbs.so") && !is_copy_of(entry, "libanyverbs-check.so"))
             add_to_list("LD_PRELOAD", PRELOAD_SEPARATORS, entry);
     }
     free(before);
-    add_to_list("LD_PRELOAD", PRELOAD_SEPARATORS, library);
+    preload_from_prefix("lib/" LIBRARY_SONAME);
 }
 
 void add_library_to_environment(void)
 {
     char *folder = path_in_prefix("lib");
-    char *library = path_in_prefix("lib/" LIBRARY_SONAME);
     require_loadable(folder);
 
-    /* A path with a space can't be preloaded, but the search path can lead to it. */
-    preload(strpbrk(library, PRELOAD_SEPARATORS) ? LIBRARY_SONAME : library);
+    preload();
     add_to_list("LD_LIBRARY_PATH", SEARCH_PATH_SEPARATORS, folder);
     /* Otherwise a program built with ASan refuses to start behind any preloaded library. */
     if (!strstr(value_of("ASAN_OPTIONS"), "verify_asan_link_order"))
         add_to_list("ASAN_OPTIONS", ":", "verify_asan_link_order=0");
 
-    free(library);
     free(folder);
 }
 

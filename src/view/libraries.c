@@ -1,5 +1,6 @@
 #include "view/libraries.h"
 
+#include "check/setting.h"
 #include "view/contents.h"
 #include "view/next.h"
 #include "view/symbols.h"
@@ -58,14 +59,33 @@ const char *av_library_to_open(const char *file)
     return file;
 }
 
-void *av_replacement_in(void *handle, const char *name, const char *version)
+static void *checkers_function(const char *name)
+{
+    return anyverbs_checker_function ? anyverbs_checker_function(name) : NULL;
+}
+
+void *av_front_function(const char *name)
 {
     void *ours = av_object_function(av_own_object(), name);
-    if (!ours || av_view_is_off())
+    void *checkers = ours ? checkers_function(name) : NULL;
+    return checkers ? checkers : ours;
+}
+
+bool av_is_checker(const struct link_map *object)
+{
+    return av_object_function(object, "anyverbs_checker_function");
+}
+
+void *av_replacement_in(void *handle, const char *name, const char *version)
+{
+    void *ours = av_front_function(name);
+    if (!ours || (av_view_is_off() && !checkers_function(name)))
         return NULL;
     const void *theirs =
         version ? av_next()->dlvsym(handle, name, version) : av_next()->dlsym(handle, name);
     const struct link_map *object = theirs ? av_object_at(theirs) : NULL;
+    if (object == av_own_object())
+        return checkers_function(name);
     /* A superseded version takes structs of its own, and calls the current one. */
     return object && av_is_verbs_library(object) && theirs == av_object_function(object, name)
                ? ours

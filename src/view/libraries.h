@@ -12,7 +12,12 @@ bool av_is_c_library(const struct link_map *object);
 /* `file`, unless that is an RDMA library that is not installed, and another will do. */
 const char *av_library_to_open(const char *file);
 
-/* Our function, if the lookup finds one in a verbs library that we replace; else NULL. `version`
+/* What a program should call for a name that we define: the checker's wrapper if that is loaded and
+ * has one, or else our own function. NULL for any other name. */
+void *av_front_function(const char *name);
+bool av_is_checker(const struct link_map *object);
+
+/* That function, if the lookup finds one in a verbs library that we replace; else NULL. `version`
  * may be NULL. */
 void *av_replacement_in(void *handle, const char *name, const char *version);
 

@@ -46,7 +46,7 @@ static bool leads_to_system(const char *name, const void *bound, bool is_lazy)
         object = object->l_prev;
     for (; object; object = object->l_next) {
         const void *defined = object == own ? NULL : av_object_function(object, name);
-        if (!defined)
+        if (!defined || av_is_checker(object))
             continue;
         if (!av_is_verbs_library(object) && !av_is_c_library(object))
             is_lazy = false;
@@ -69,7 +69,7 @@ static void rebind_table(const struct dl_phdr_info *object, const struct link_ma
         if (symbol == STN_UNDEF)
             continue;
         const char *name = names + symbols[symbol].st_name;
-        void *ours = av_object_function(av_own_object(), name);
+        void *ours = av_front_function(name);
         const uintptr_t address = object->dlpi_addr + relocations[i].r_offset;
         const ElfW(Phdr) *segment = ours ? segment_holding(object, PT_LOAD, address) : NULL;
         if (!segment || !(segment->p_flags & PF_W) || address % sizeof(void *) != 0)
