@@ -9,13 +9,14 @@
 
 /* A failure completes every request, signalled or not. The sum over a CQ's queues is left to the
  * posts: many programs size a queue that they never use, or share out the CQ by credits. */
-static void check_fits(const struct av_cq_record *cq, const struct av_object *owner,
-                       const char *queue, uint32_t depth)
+static void check_fits(const struct av_cq_record *cq, const struct av_queue *queue,
+                       const char *name)
 {
-    if (cq && cq->entries > 0 && depth > cq->entries)
+    if (cq && cq->entries > 0 && queue->asked > cq->entries)
         av_report(AV_SMALL_CQ, AV_BLAMING("created", cq->object.created),
                   "%s has %" PRIu64 " entries, but the %s queue of %s alone holds %u requests",
-                  av_name_of(&cq->object).text, cq->entries, queue, av_name_of(owner).text, depth);
+                  av_name_of(&cq->object).text, cq->entries, name, av_name_of(queue->owner).text,
+                  queue->asked);
 }
 
 /* `asked` is what the program wanted, and `given` what the device made of it. */
@@ -38,11 +39,8 @@ static void begin_qp(struct av_qp_record *record, const struct ibv_qp *qp,
     }
     av_queue_begin(&record->sends, &record->object);
     av_queue_begin(&record->receives, &record->object);
-    check_fits(record->sends.cq, &record->object, "send", asked->max_send_wr);
-    if (record->srq)
-        check_fits(record->receives.cq, &record->object, "shared receive", record->srq->asked);
-    else
-        check_fits(record->receives.cq, &record->object, "receive", asked->max_recv_wr);
+    record->sends.asked = asked->max_send_wr;
+    record->receives.asked = asked->max_recv_wr;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
@@ -108,6 +106,12 @@ static void follow_state(struct av_qp_record *record, enum ibv_qp_state state)
         av_requests_drop_all(&record->object);
     else if (state == IBV_QPS_ERR)
         av_requests_fail(record);
+    /* No sooner, since libraries make QPs just to learn the device's limits. */
+    if (state == IBV_QPS_RTR) {
+        check_fits(record->sends.cq, &record->sends, "send");
+        check_fits(record->receives.cq, record->srq ? &record->srq->receives : &record->receives,
+                   "receive");
+    }
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
@@ -149,11 +153,11 @@ static struct ibv_srq *created_srq(const char *call, struct ibv_srq *srq, uint32
 {
     struct av_srq_record *record = av_creation_end(call, AV_SRQ, srq);
     if (record) {
-        record->asked = asked;
         record->receives = (struct av_queue){
             .cq = av_object_find(cq, AV_CQ), .depth = given->max_wr, .most_sges = given->max_sge};
         av_queue_begin(&record->receives, &record->object);
-        check_fits(record->receives.cq, &record->object, "receive", asked);
+        record->receives.asked = asked;
+        check_fits(record->receives.cq, &record->receives, "receive");
         av_leave();
     }
     return srq;
@@ -192,7 +196,7 @@ int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_a
     av_enter(__func__);
     struct av_srq_record *record = error ? NULL : av_object_find(srq, AV_SRQ);
     if (record && (srq_attr_mask & IBV_SRQ_MAX_WR))
-        record->asked = record->receives.depth = srq_attr->max_wr;
+        record->receives.asked = record->receives.depth = srq_attr->max_wr;
     av_leave();
     return error;
 }

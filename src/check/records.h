@@ -89,6 +89,7 @@ struct av_queue {
     struct av_ranges *by_id; /* those, or its CQ's */
     uint64_t count;
     uint32_t depth;
+    uint32_t asked; /* the depth that the program wanted */
     uint32_t most_sges;
     bool has_failed;
     pthread_mutex_t posting; /* keeps our order of requests the same as the device's */
@@ -96,7 +97,6 @@ struct av_queue {
 
 struct av_srq_record {
     struct av_object object;
-    uint32_t asked; /* the depth that the program wanted */
     struct av_queue receives;
 };
 

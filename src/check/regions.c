@@ -149,6 +149,7 @@ void av_regions_check_release(const struct av_release *release)
                 av_report(AV_FREED_MEMORY, AV_AFTER("posted", piece->request->posted),
                           "%" PRIu64 " bytes at %#" PRIx64 " are given up, but still used by %s",
                           bytes, release->first, av_request_name(piece->request).text);
+            is_reported = true;
             av_pieces_drop(piece->request);
         }
     }

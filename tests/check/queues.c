@@ -99,7 +99,10 @@ static void outgrow_cq(struct pair *pair, bool is_guilty)
     struct ibv_cq *cq = make_cq(pair, DEPTH);
     const uint32_t depth = (uint32_t)cq->cqe + is_guilty;
     struct ibv_qp *qp = make_qp(pair, IBV_QPT_RC, cq, NULL, depth);
-    expect_report("small-cqs: ibv_create_qp_ex: CQ %p has %d entries, but the send queue of QP %#x "
+    struct ibv_qp *unused = make_qp(pair, IBV_QPT_RC, cq, NULL, 2 * depth);
+    CHECK_EQ(ibv_destroy_qp(unused), 0);
+    connect_qp(qp, qp);
+    expect_report("small-cqs: ibv_modify_qp: CQ %p has %d entries, but the send queue of QP %#x "
                   "alone holds %u requests",
                   (void *)cq, cq->cqe, qp->qp_num, depth);
     CHECK_EQ(ibv_destroy_qp(qp), 0);
