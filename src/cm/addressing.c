@@ -1,4 +1,5 @@
 /* Binding, listening, and resolving addresses and routes. */
+#include "cm/explain.h"
 #include "cm/id.h"
 #include "cm/kernel.h"
 #include "cm/mailbox.h"
@@ -28,7 +29,8 @@ static int read_name(const struct av_cm_id *id, const void *address, struct av_c
     const int error = av_cm_name_read(name, address, id->space);
     if (!error && name->family == AF_INET6 && av_address_is_link_local(&name->address) &&
         name->scope == 0)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "%s is link-local, and has no scope",
+                          av_address_format(&name->address).text);
     return error;
 }
 
@@ -45,6 +47,9 @@ static int take_name(struct av_cm_id *id, const struct av_cm_name *name, bool is
         id->binding.is_one_family = name->family == AF_INET6 && is_ipv6_only_by_default();
     id->binding.is_source = is_source && name->port == 0;
     const int error = av_cm_bind(&id->binding, name);
+    if (error == -EADDRINUSE)
+        return AV_BECAUSE(EADDRINUSE, "another id on this host has %s",
+                          av_cm_name_format(name).text);
     if (error)
         return error;
     id->state = AV_CM_ID_BOUND;
@@ -56,6 +61,9 @@ static int take_name(struct av_cm_id *id, const struct av_cm_name *name, bool is
 static int bind_to(struct av_cm_id *id, const struct av_cm_name *name, bool is_source)
 {
     const int error = av_cm_is_wildcard(&name->address) ? 0 : av_cm_check_local(name);
+    if (error == -EADDRNOTAVAIL)
+        return AV_BECAUSE(EADDRNOTAVAIL, "%s is no address of this host",
+                          av_address_format(&name->address).text);
     return error ? error : take_name(id, name, is_source);
 }
 
@@ -72,7 +80,7 @@ int av_cm_id_bind(struct av_cm_id *id, const void *address)
     if (error)
         return error;
     if (id->state != AV_CM_ID_IDLE)
-        return -EINVAL;
+        return av_cm_refuse_in_state(id, "one that is not yet bound");
     if (!is_our_address(&name.address) && av_cm_is_real_address(&name))
         return av_cm_twin_bind(id, &name);
     return bind_to(id, &name, false);
@@ -85,7 +93,7 @@ int av_cm_id_listen(struct av_cm_id *id, uint32_t backlog)
     if (id->state == AV_CM_ID_IDLE)
         error = av_cm_id_bind(id, &(struct sockaddr_in){.sin_family = AF_INET});
     else if (id->state != AV_CM_ID_BOUND)
-        error = -EINVAL;
+        error = av_cm_refuse_in_state(id, "one that is no more than bound");
     if (!error)
         error = av_cm_binding_monopolise(&id->binding);
     if (!error)
@@ -214,8 +222,11 @@ static int read_source(const struct av_cm_id *id, const void *address, const str
     else
         *from = (struct av_cm_name){
             .family = to->family, .space = to->space, .address = av_cm_wildcard(to->family)};
-    if (!error && (id->state > AV_CM_ID_BOUND || from->family != to->family))
-        return -EINVAL;
+    if (!error && id->state > AV_CM_ID_BOUND)
+        return av_cm_refuse_in_state(id, "one that is no more than bound");
+    if (!error && from->family != to->family)
+        return AV_BECAUSE(EINVAL, "the source has address family %u, and the destination %u",
+                          from->family, to->family);
     return error;
 }
 
@@ -260,7 +271,8 @@ int av_cm_id_resolve(struct av_cm_id *id, const void *source, const void *destin
     error = find_way(id, &to, &routed);
     if (!error && av_cm_is_loopback(&from.address) && !id->is_peer_local &&
         !av_cm_is_multicast(&to.address))
-        error = -EINVAL;
+        error = AV_BECAUSE(EINVAL, "%s is another host, and the source is a loopback address",
+                           av_address_format(&to.address).text);
     if (error)
         return error;
     const bool is_routed = av_cm_is_wildcard(&from.address);
@@ -287,7 +299,7 @@ int av_cm_id_resolve(struct av_cm_id *id, const void *source, const void *destin
 int av_cm_id_resolve_route(struct av_cm_id *id)
 {
     if (id->state != AV_CM_ID_ADDR_RESOLVED)
-        return -EINVAL;
+        return av_cm_refuse_in_state(id, "ADDR_RESOLVED just before");
     id->state = AV_CM_ID_ROUTE_RESOLVED;
     id->has_path = true;
     (void)av_cm_post(id, AV_CM_EVENT_ROUTE_RESOLVED, 0);

@@ -1,6 +1,7 @@
 #include "cm/channel.h"
 
 #include "cm/device_file.h"
+#include "cm/explain.h"
 #include "cm/id.h"
 #include "core/system.h"
 
@@ -122,6 +123,7 @@ struct av_cm_event *av_cm_post(struct av_cm_id *id, enum av_cm_event_kind kind, 
         av_warn("out of memory: an rdma_cm event is lost");
         return NULL;
     }
+    av_cm_log_event(id, kind, status);
     event->id = id;
     event->response.uid = id->uid;
     event->response.id = av_cm_id_handle(id);

@@ -1,6 +1,7 @@
 #include "cm/command.h"
 
 #include "cm/device_file.h"
+#include "cm/explain.h"
 #include "cm/kernel.h"
 #include "core/numbers.h"
 #include "core/system.h"
@@ -39,6 +40,12 @@ static bool is_ip(const struct sockaddr_in6 *address)
     return address->sin6_family == AF_INET || address->sin6_family == AF_INET6;
 }
 
+static int refuse_address(void)
+{
+    return AV_BECAUSE(
+        EINVAL, "an address has an unknown family or another's size, or a reserved field is set");
+}
+
 static int create_id(struct av_cm_command *command)
 {
     const uint16_t space = command->in.create.ps;
@@ -48,7 +55,7 @@ static int create_id(struct av_cm_command *command)
     else if (space == RDMA_PS_UDP || space == RDMA_PS_IPOIB)
         qp_type = IBV_QPT_UD;
     else if (space != RDMA_PS_IB)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "there is no port space %#x", space);
     struct av_cm_id *id = av_cm_id_create(space, qp_type);
     if (!id)
         return -ENOMEM;
@@ -68,14 +75,14 @@ static int destroy_id(struct av_cm_command *command)
 static int bind_ip(struct av_cm_command *command)
 {
     const struct sockaddr_in6 *address = &command->in.bind_ip.addr;
-    return is_ip(address) ? av_cm_id_bind(command->id, address) : -EINVAL;
+    return is_ip(address) ? av_cm_id_bind(command->id, address) : refuse_address();
 }
 
 static int bind_any(struct av_cm_command *command)
 {
     const struct rdma_ucm_bind *in = &command->in.bind;
     if (in->reserved || !has_size(&in->addr, in->addr_size))
-        return -EINVAL;
+        return refuse_address();
     return av_cm_id_bind(command->id, &in->addr);
 }
 
@@ -83,7 +90,7 @@ static int resolve_ip(struct av_cm_command *command)
 {
     const struct rdma_ucm_resolve_ip *in = &command->in.resolve_ip;
     if ((in->src_addr.sin6_family && !is_ip(&in->src_addr)) || !is_ip(&in->dst_addr))
-        return -EINVAL;
+        return refuse_address();
     return av_cm_id_resolve(command->id, &in->src_addr, &in->dst_addr, in->timeout_ms);
 }
 
@@ -92,7 +99,7 @@ static int resolve_any(struct av_cm_command *command)
     const struct rdma_ucm_resolve_addr *in = &command->in.resolve;
     if (in->reserved || (in->src_size && !has_size(&in->src_addr, in->src_size)) ||
         !has_size(&in->dst_addr, in->dst_size))
-        return -EINVAL;
+        return refuse_address();
     return av_cm_id_resolve(command->id, &in->src_addr, &in->dst_addr, in->timeout_ms);
 }
 
@@ -124,9 +131,9 @@ static int query(struct av_cm_command *command)
     if (option == RDMA_USER_CM_QUERY_PATH)
         return query_path(command);
     if (option > RDMA_USER_CM_QUERY_GID)
-        return -ENOSYS;
+        return AV_BECAUSE(ENOSYS, "there is no query %u", option);
     if (command->response_room < LEAST_ADDRESS_RESPONSE)
-        return -ENOSPC;
+        return AV_BECAUSE(ENOSPC, "%zu bytes are too few for the response", command->response_room);
     struct rdma_ucm_query_addr_resp response = {0};
     if (option == RDMA_USER_CM_QUERY_ADDR)
         av_cm_describe_addresses(command->id, &response);
@@ -158,15 +165,18 @@ static int reject_id(struct av_cm_command *command)
 static int disconnect_id(struct av_cm_command *command)
 {
     if (!command->id->connection)
-        return -EINVAL;
+        return av_cm_refuse_in_state(command->id, "a connection");
     av_cm_disconnect(command->id->connection, av_clock());
     return 0;
 }
 
 static int notify(struct av_cm_command *command)
 {
-    if (!command->id->connection || command->in.notify.event != IBV_EVENT_COMM_EST)
-        return -EINVAL;
+    if (!command->id->connection)
+        return av_cm_refuse_in_state(command->id, "a connection");
+    if (command->in.notify.event != IBV_EVENT_COMM_EST)
+        return AV_BECAUSE(EINVAL, "the event is %u, not IBV_EVENT_COMM_EST",
+                          command->in.notify.event);
     return av_cm_assume_established(command->id->connection, av_clock());
 }
 
@@ -202,7 +212,7 @@ static int set_option(struct av_cm_command *command)
 {
     const struct rdma_ucm_set_option *in = &command->in.option;
     if (in->optlen && !in->optval)
-        return -EFAULT;
+        return AV_BECAUSE(EFAULT, "optval is NULL");
     return av_cm_id_set_option(command->id, in->level, in->optname,
                                (const void *)(uintptr_t)in->optval, in->optlen);
 }
@@ -217,14 +227,14 @@ static int join(struct av_cm_command *command, const void *address, uint64_t uid
 static int join_ip(struct av_cm_command *command)
 {
     const struct rdma_ucm_join_ip_mcast *in = &command->in.join_ip;
-    return is_ip(&in->addr) ? join(command, &in->addr, in->uid) : -EINVAL;
+    return is_ip(&in->addr) ? join(command, &in->addr, in->uid) : refuse_address();
 }
 
 static int join_any(struct av_cm_command *command)
 {
     const struct rdma_ucm_join_mcast *in = &command->in.join;
     if (!has_size(&in->addr, in->addr_size) || in->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
-        return -EINVAL;
+        return refuse_address();
     return join(command, &in->addr, in->uid);
 }
 
@@ -232,10 +242,10 @@ static int leave(struct av_cm_command *command)
 {
     struct av_table_entry *entry = av_table_first(&av_cm_agent()->groups, command->in.destroy.id);
     if (!entry)
-        return -ENOENT;
+        return AV_BECAUSE(ENOENT, "no group has the handle %u", command->in.destroy.id);
     struct av_cm_group *group = AV_CONTAINER(entry, struct av_cm_group, by_handle);
     if (group->id->channel != command->channel)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "the group is another channel's");
     const int error = group->id->state == AV_CM_ID_KERNELS ? av_cm_twin_leave(group) : 0;
     if (error)
         return error;
@@ -251,7 +261,8 @@ static int migrate(struct av_cm_command *command)
     const int old_fd = (int)command->in.migrate.fd;
     struct av_cm_channel *old = av_cm_owns(old_fd) ? av_cm_channel_of(old_fd) : NULL;
     struct av_cm_id *id;
-    const int error = old ? av_cm_id_find(old, command->in.migrate.id, &id) : -EINVAL;
+    const int error = old ? av_cm_id_find(old, command->in.migrate.id, &id)
+                          : AV_BECAUSE(EINVAL, "descriptor %d is no channel of ours", old_fd);
     if (error)
         return error;
     av_cm_id_move(id, command->channel);
@@ -264,7 +275,9 @@ static int write_event(struct av_cm_command *command)
     const struct av_cm_write_event *in = &command->in.event;
     if ((in->event != AV_CM_EVENT_USER && in->event != AV_CM_EVENT_INTERNAL) ||
         command->id->awaits_accept)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL,
+                          "event %u is not a program's to write, or the id has not accepted yet",
+                          in->event);
     struct av_cm_event *event = av_cm_post(command->id, in->event, (int)in->status);
     if (!event)
         return -ENOMEM;

@@ -1,4 +1,5 @@
 /* Connecting, accepting and rejecting: from the program's parameters to messages. */
+#include "cm/explain.h"
 #include "cm/id.h"
 #include "cm/mailbox.h"
 #include "cm/qp1.h"
@@ -16,7 +17,8 @@ enum {
 static int add_private_data(struct av_mad *mad, size_t offset, const uint8_t *data, uint8_t length)
 {
     if (offset + length > av_mad_private_bytes(mad->kind))
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "private_data_len is %u, and at most %zu bytes fit", length,
+                          av_mad_private_bytes(mad->kind) - offset);
     memcpy(mad->private_data + offset, data, length);
     return 0;
 }
@@ -49,7 +51,7 @@ static int choose_transport(struct av_mad *mad, uint8_t qp_type)
     } else if (qp_type == IBV_QPT_UC) {
         mad->transport = AV_TRANSPORT_UC;
     } else if (qp_type != IBV_QPT_RC && qp_type != IBV_QPT_UD) {
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "an id with QP type %u can't connect", qp_type);
     }
     return 0;
 }
@@ -108,8 +110,10 @@ void av_cm_id_dial(struct av_cm_id *id)
 int av_cm_id_connect(struct av_cm_id *id, const struct rdma_ucm_connect *command)
 {
     const struct rdma_ucm_conn_param *param = &command->conn_param;
-    if (!param->valid || id->state != AV_CM_ID_ROUTE_RESOLVED)
-        return -EINVAL;
+    if (!param->valid)
+        return AV_BECAUSE(EINVAL, "the connection's parameters are not marked valid");
+    if (id->state != AV_CM_ID_ROUTE_RESOLVED)
+        return av_cm_refuse_in_state(id, "rdma_resolve_route just before");
     const enum av_mad_kind kind = av_cm_id_is_datagram(id) ? AV_MAD_SIDR_REQ : AV_MAD_REQ;
     struct av_mad mad = make_offer(id, kind, param, &command->ece);
     mad.service_id = av_cm_service_id(&id->destination);
@@ -153,10 +157,10 @@ static int reply(struct av_cm_id *id, const struct rdma_ucm_accept *command)
 int av_cm_id_accept(struct av_cm_id *id, const struct rdma_ucm_accept *command)
 {
     if (id->state != AV_CM_ID_CONNECTED)
-        return -EINVAL;
+        return av_cm_refuse_in_state(id, "the id of a connection request");
     const int error =
         command->conn_param.valid ? reply(id, command) : av_cm_confirm(id->connection);
-    if (error)
+    if (error && av_cm_may_reject(id->connection))
         (void)av_cm_reject(id->connection, &(struct av_mad){.status = AV_REJ_CONSUMER});
     return error;
 }
@@ -165,8 +169,10 @@ int av_cm_id_reject(struct av_cm_id *id, const struct rdma_ucm_reject *command)
 {
     struct av_mad mad = {.kind = av_cm_id_is_datagram(id) ? AV_MAD_SIDR_REP : AV_MAD_REJ,
                          .status = command->reason ? command->reason : AV_REJ_CONSUMER};
-    if (!id->connection || (mad.status != AV_REJ_CONSUMER && mad.status != AV_REJ_VENDOR_OPTION))
-        return -EINVAL;
+    if (!id->connection)
+        return av_cm_refuse_in_state(id, "the id of a connection request");
+    if (mad.status != AV_REJ_CONSUMER && mad.status != AV_REJ_VENDOR_OPTION)
+        return AV_BECAUSE(EINVAL, "reason %u is not a program's to give", mad.status);
     const int error = add_private_data(&mad, 0, command->private_data, command->private_data_len);
     return error ? error : av_cm_reject(id->connection, &mad);
 }

@@ -1,6 +1,7 @@
 /* What a connection's owner can ask of it, and its timer. */
 #include "cm/connection.h"
 
+#include "cm/explain.h"
 #include "core/numbers.h"
 
 #include <errno.h>
@@ -208,7 +209,7 @@ static void answer_sidr(struct av_cm_connection *connection, struct av_mad mad, 
 int av_cm_reply(struct av_cm_connection *connection, const struct av_mad *reply, av_time now)
 {
     if (connection->state != AV_CM_REQ_RECEIVED)
-        return -EINVAL;
+        return av_cm_refuse_in_progress(connection, "a request to answer");
     if (connection->is_datagram) {
         answer_sidr(connection, *reply, AV_SIDR_SUCCESS);
         return 0;
@@ -229,11 +230,17 @@ int av_cm_reply(struct av_cm_connection *connection, const struct av_mad *reply,
     return 0;
 }
 
+bool av_cm_may_reject(const struct av_cm_connection *connection)
+{
+    return connection->is_datagram ? connection->state == AV_CM_REQ_RECEIVED
+                                   : connection->state <= AV_CM_REP_RECEIVED;
+}
+
 int av_cm_reject(struct av_cm_connection *connection, const struct av_mad *rejection)
 {
     const enum av_cm_state state = connection->state;
-    if (state > AV_CM_REP_RECEIVED || (connection->is_datagram && state != AV_CM_REQ_RECEIVED))
-        return -EINVAL;
+    if (!av_cm_may_reject(connection))
+        return av_cm_refuse_in_progress(connection, "a request or a reply to answer");
     if (connection->is_datagram) {
         answer_sidr(connection, *rejection, AV_SIDR_REJECT);
         return 0;
@@ -260,7 +267,7 @@ void av_cm_abandon(struct av_cm_connection *connection)
 int av_cm_confirm(struct av_cm_connection *connection)
 {
     if (connection->state != AV_CM_REP_RECEIVED)
-        return -EINVAL;
+        return av_cm_refuse_in_progress(connection, "a reply to confirm");
     av_cm_settle(connection, AV_CM_ESTABLISHED);
     av_cm_send(connection, &(struct av_mad){.kind = AV_MAD_RTU});
     return 0;
@@ -269,7 +276,9 @@ int av_cm_confirm(struct av_cm_connection *connection)
 int av_cm_assume_established(struct av_cm_connection *connection, av_time now)
 {
     if (connection->state != AV_CM_REP_SENT)
-        return connection->state == AV_CM_ESTABLISHED ? -EISCONN : -EINVAL;
+        return connection->state == AV_CM_ESTABLISHED
+                   ? -EISCONN
+                   : av_cm_refuse_in_progress(connection, "rdma_accept just before");
     av_cm_settle(connection, AV_CM_ESTABLISHED);
     av_cm_tell(connection, AV_CM_NEWS_ESTABLISHED, NULL);
     if (connection->wants_disconnect)
@@ -295,7 +304,9 @@ void av_cm_disconnect(struct av_cm_connection *connection, av_time now)
 static void part(struct av_cm_connection *connection, av_time now)
 {
     const uint32_t reason = connection->state == AV_CM_REQ_SENT ? AV_REJ_TIMEOUT : AV_REJ_CONSUMER;
-    if (av_cm_reject(connection, &(struct av_mad){.status = reason}) != 0)
+    if (av_cm_may_reject(connection))
+        (void)av_cm_reject(connection, &(struct av_mad){.status = reason});
+    else
         av_cm_disconnect(connection, now);
 }
 

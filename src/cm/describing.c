@@ -1,6 +1,8 @@
 /* An id's addresses, its path and its QP's attributes, in the kernel's structures. */
+#include "cm/explain.h"
 #include "cm/id.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "core/numbers.h"
 
 #include <errno.h>
@@ -208,7 +210,9 @@ static void describe_rts(const struct av_cm_id *id, struct ib_uverbs_qp_attr *at
 
 int av_cm_describe_qp(const struct av_cm_id *id, uint32_t state, struct ib_uverbs_qp_attr *attr)
 {
-    if (!id->has_device || state > IBV_QPS_ERR)
+    if (!id->has_device)
+        return av_cm_refuse_in_state(id, "an address that leads to the device");
+    if (av_check_range("qp_state", state, IBV_QPS_RESET, IBV_QPS_ERR))
         return -EINVAL;
     attr->qp_state = state;
     if (!id->connection || av_cm_id_is_datagram(id)) {
@@ -218,7 +222,7 @@ int av_cm_describe_qp(const struct av_cm_id *id, uint32_t state, struct ib_uverb
     const enum av_cm_state progress = id->connection->state;
     const bool knows_peer = progress > AV_CM_REQ_SENT;
     if (progress > AV_CM_ESTABLISHED)
-        return -EINVAL;
+        return av_cm_refuse_in_state(id, "a connection that has not ended");
     if (state == IBV_QPS_INIT)
         describe_init(id, attr);
     else if (state == IBV_QPS_RTR && knows_peer)
@@ -226,6 +230,8 @@ int av_cm_describe_qp(const struct av_cm_id *id, uint32_t state, struct ib_uverb
     else if (state == IBV_QPS_RTS && knows_peer)
         describe_rts(id, attr);
     else
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "it has no attributes for %s%s",
+                          av_state_name((enum ibv_qp_state)state),
+                          knows_peer ? "" : " before the peer has answered");
     return 0;
 }

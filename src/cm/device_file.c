@@ -2,6 +2,7 @@
 
 #include "backend_rdma/rdma.h"
 #include "cm/command.h"
+#include "cm/explain.h"
 #include "cm/kernel.h"
 #include "core/numbers.h"
 
@@ -20,7 +21,11 @@ int av_cm_open(int flags)
     const int fd = av_cm_channel_open(flags);
     av_cm_unlock();
     /* Where our device can't work, the real ones are all that the program has. */
-    return fd == -ENODEV && av_rdma_is_in_use() ? av_cm_kernel_open(flags) : fd;
+    if (fd == -ENODEV && av_rdma_is_in_use())
+        return av_cm_kernel_open(flags);
+    if (fd < 0)
+        av_log_refusal("rdma_create_event_channel", -fd);
+    return fd;
 }
 
 static int read_command(const struct av_cm_command_kind *kind,
@@ -28,9 +33,10 @@ static int read_command(const struct av_cm_command_kind *kind,
                         struct av_cm_command *command)
 {
     if (!kind->run)
-        return -ENOSYS;
+        return AV_BECAUSE(ENOSYS, "the kernel has no command %u either", header->cmd);
     if (header->in < kind->least_bytes)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "the command has %u bytes, and needs %u", header->in,
+                          kind->least_bytes);
     memcpy(&command->in, body, AV_MIN(header->in, sizeof command->in));
     if (kind->least_response_bytes == 0)
         return 0;
@@ -39,8 +45,9 @@ static int read_command(const struct av_cm_command_kind *kind,
     command->response = (void *)(uintptr_t)address;
     command->response_room = header->out;
     if (header->out < kind->least_response_bytes)
-        return -ENOSPC;
-    return address ? 0 : -EFAULT;
+        return AV_BECAUSE(ENOSPC, "the response has room for %u bytes, and needs %u", header->out,
+                          kind->least_response_bytes);
+    return address ? 0 : AV_BECAUSE(EFAULT, "the response's address is NULL");
 }
 
 /* As the kernel does, we refuse a descriptor that came through a fork. */
@@ -48,7 +55,7 @@ static int run_locked(const struct av_cm_command_kind *kind, struct av_cm_comman
 {
     command->channel = av_cm_channel_of(command->fd);
     if (!command->channel)
-        return -EACCES;
+        return AV_BECAUSE(EACCES, "the channel came through a fork, or has been closed");
     uint32_t handle;
     memcpy(&handle, (const char *)&command->in + kind->id_at, sizeof handle);
     const int error = kind->names_id ? av_cm_id_find(command->channel, handle, &command->id) : 0;
@@ -120,23 +127,35 @@ void av_cm_before_close(int fd)
     errno = saved;
 }
 
+static int read_header(const void *bytes, size_t length, struct rdma_ucm_cmd_hdr *header)
+{
+    if (length < sizeof *header)
+        return AV_BECAUSE(EINVAL, "%zu bytes are too few for a command", length);
+    if (!bytes)
+        return AV_BECAUSE(EFAULT, "the command's address is NULL");
+    memcpy(header, bytes, sizeof *header);
+    if (!av_cm_command_kind(header->cmd))
+        return AV_BECAUSE(EINVAL, "there is no command %u", header->cmd);
+    if (sizeof *header + header->in > length)
+        return AV_BECAUSE(EINVAL, "its header announces %u bytes, and %zu follow", header->in,
+                          length - sizeof *header);
+    return 0;
+}
+
 ssize_t av_cm_write(int fd, const void *bytes, size_t length)
 {
-    struct rdma_ucm_cmd_hdr header;
-    if (length < sizeof header)
-        return -EINVAL;
-    if (!bytes)
-        return -EFAULT;
-    memcpy(&header, bytes, sizeof header);
-    const struct av_cm_command_kind *kind = av_cm_command_kind(header.cmd);
-    if (!kind || sizeof header + header.in > length)
-        return -EINVAL;
     const int saved = errno;
-    struct av_cm_command command = {.fd = fd, .header = header};
+    struct av_cm_command command = {.fd = fd, .header.cmd = UINT32_MAX};
+    const struct rdma_ucm_cmd_hdr *header = &command.header;
     memset(&command.in, 0, sizeof command.in);
-    int error = read_command(kind, &header, (const char *)bytes + sizeof header, &command);
+    int error = read_header(bytes, length, &command.header);
+    const struct av_cm_command_kind *kind = av_cm_command_kind(header->cmd);
     if (!error)
-        error = (header.cmd == RDMA_USER_CM_CMD_GET_EVENT ? take_event : run)(kind, &command);
+        error = read_command(kind, header, (const char *)bytes + sizeof *header, &command);
+    if (!error)
+        error = (header->cmd == RDMA_USER_CM_CMD_GET_EVENT ? take_event : run)(kind, &command);
+    if (error)
+        av_cm_log_refusal(header->cmd, -error);
     errno = saved;
     return error ? error : (ssize_t)length;
 }

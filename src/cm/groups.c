@@ -1,5 +1,6 @@
 /* Multicast. There is no subnet administrator to ask, so a join only works out the group's names;
  * librdmacm then attaches the QP. */
+#include "cm/explain.h"
 #include "cm/id.h"
 #include "core/numbers.h"
 #include "core/system.h"
@@ -65,9 +66,13 @@ int av_cm_join(struct av_cm_id *id, const void *address, uint64_t uid, uint32_t 
     struct av_cm_path path = id->path;
     path.remote_gid = mgid_of(&name);
     path.remote_lid = FIRST_MLID + ntohl(av_address_ipv4(&path.remote_gid)) % MLIDS;
-    if (!id->has_device || !av_cm_id_is_datagram(id) || path.remote_gid.bytes[0] != 0xff ||
-        (id->state != AV_CM_ID_BOUND && id->state != AV_CM_ID_ADDR_RESOLVED))
-        return -EINVAL;
+    if (!av_cm_id_is_datagram(id))
+        return AV_BECAUSE(EINVAL, "only an id for UD can join a group");
+    if (!av_address_is_group(&path.remote_gid))
+        return AV_BECAUSE(EINVAL, "%s is no multicast address",
+                          av_address_format(&name.address).text);
+    if (!id->has_device || (id->state != AV_CM_ID_BOUND && id->state != AV_CM_ID_ADDR_RESOLVED))
+        return av_cm_refuse_in_state(id, "one that is bound or resolved to the device");
     struct av_cm_group *group = av_cm_group_create(id);
     struct av_cm_event *event = group ? av_cm_post(id, AV_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
     if (!event) {

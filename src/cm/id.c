@@ -1,5 +1,6 @@
 #include "cm/id.h"
 
+#include "cm/explain.h"
 #include "cm/kernel.h"
 #include "cm/mailbox.h"
 #include "cm/qp1.h"
@@ -91,9 +92,9 @@ int av_cm_id_find(const struct av_cm_channel *channel, uint32_t handle, struct a
 {
     struct av_table_entry *entry = av_table_first(&av_cm_agent()->ids, handle);
     if (!entry)
-        return -ENOENT;
+        return AV_BECAUSE(ENOENT, "no id has the handle %u", handle);
     *found = AV_CONTAINER(entry, struct av_cm_id, by_handle);
-    return (*found)->channel == channel ? 0 : -EINVAL;
+    return (*found)->channel == channel ? 0 : AV_BECAUSE(EINVAL, "the id is another channel's");
 }
 
 void av_cm_id_move(struct av_cm_id *id, struct av_cm_channel *channel)
@@ -124,14 +125,16 @@ uint32_t av_cm_id_qkey(const struct av_cm_id *id)
 static int set_path(struct av_cm_id *id, const void *value, uint32_t length)
 {
     struct ib_path_rec_data data;
-    if (id->state != AV_CM_ID_ADDR_RESOLVED || length % sizeof data != 0)
-        return -EINVAL;
+    if (id->state != AV_CM_ID_ADDR_RESOLVED)
+        return av_cm_refuse_in_state(id, "ADDR_RESOLVED just before");
+    if (length % sizeof data != 0)
+        return AV_BECAUSE(EINVAL, "optlen is %u, and a path has %zu bytes", length, sizeof data);
     for (uint32_t at = 0; at < length; at += sizeof data) {
         memcpy(&data, (const char *)value + at, sizeof data);
         if (av_cm_read_path(&id->path, &data))
             return av_cm_id_resolve_route(id);
     }
-    return -EINVAL;
+    return AV_BECAUSE(EINVAL, "none of the paths is a connection's primary one");
 }
 
 static int set_flag(struct av_cm_id *id, uint32_t name, bool is_on)
@@ -139,12 +142,12 @@ static int set_flag(struct av_cm_id *id, uint32_t name, bool is_on)
     const bool is_idle = id->state == AV_CM_ID_IDLE;
     if (name == RDMA_OPTION_ID_REUSEADDR) {
         if (!is_idle && (!is_on || id->state == AV_CM_ID_LISTENING))
-            return -EINVAL;
+            return av_cm_refuse_in_state(id, "one that is not yet bound");
         id->binding.is_shareable = id->reuses_address = is_on;
         return 0;
     }
     if (!is_idle && id->state != AV_CM_ID_BOUND)
-        return -EINVAL;
+        return av_cm_refuse_in_state(id, "one that is no more than bound");
     id->has_family_option = true;
     id->binding.is_one_family = is_on;
     return 0;
@@ -156,8 +159,9 @@ static int set_byte(struct av_cm_id *id, uint32_t name, uint8_t value)
         id->path.traffic_class = value;
         return 0;
     }
-    if ((id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_SEND) ||
-        value > LONGEST_ACK_TIMEOUT)
+    if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_SEND)
+        return AV_BECAUSE(EINVAL, "only an id for RC or XRC has an ACK timeout");
+    if (av_check_range("the ACK timeout", value, 0, LONGEST_ACK_TIMEOUT))
         return -EINVAL;
     id->has_ack_timeout = true;
     id->ack_timeout = value;
@@ -170,11 +174,12 @@ int av_cm_id_set_option(struct av_cm_id *id, uint32_t level, uint32_t name, cons
     if (level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
         return set_path(id, value, length);
     if (level != RDMA_OPTION_ID || name > RDMA_OPTION_ID_ACK_TIMEOUT)
-        return -ENOSYS;
+        return AV_BECAUSE(ENOSYS, "there is no option %u at level %u", name, level);
     if (name == RDMA_OPTION_ID_TOS || name == RDMA_OPTION_ID_ACK_TIMEOUT)
-        return length == 1 ? set_byte(id, name, *(const uint8_t *)value) : -EINVAL;
+        return av_check_range("optlen", length, 1, 1) ? -EINVAL
+                                                      : set_byte(id, name, *(const uint8_t *)value);
     int flag;
-    if (length != sizeof flag)
+    if (av_check_range("optlen", length, sizeof flag, sizeof flag))
         return -EINVAL;
     memcpy(&flag, value, sizeof flag);
     return set_flag(id, name, flag != 0);

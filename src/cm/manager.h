@@ -146,6 +146,7 @@ int av_cm_request(struct av_cm_connection *connection, const struct av_cm_place 
 void av_cm_abandon(struct av_cm_connection *connection);
 int av_cm_reply(struct av_cm_connection *connection, const struct av_mad *reply, av_time now);
 int av_cm_reject(struct av_cm_connection *connection, const struct av_mad *rejection);
+bool av_cm_may_reject(const struct av_cm_connection *connection);
 int av_cm_confirm(struct av_cm_connection *connection);
 /* The QP has received, so the RTU needn't be waited for. -EISCONN if it has come. */
 int av_cm_assume_established(struct av_cm_connection *connection, av_time now);

@@ -1,5 +1,6 @@
 #include "core/address_handle.h"
 
+#include "core/because.h"
 #include "core/limits.h"
 #include "core/route.h"
 
@@ -31,11 +32,12 @@ static struct av_route route_of(const struct av_node *node, const struct ibv_ah_
 int av_ah_create(struct av_pd *pd, const struct ibv_ah_attr *path, struct av_ah **created)
 {
     struct av_context *context = av_context_of(pd->verbs.context);
-    if (path->port_num != AV_PORT_NUMBER || (path->is_global && path->grh.sgid_index != 0))
+    if (av_check_range("port_num", path->port_num, AV_PORT_NUMBER, AV_PORT_NUMBER) ||
+        (path->is_global && av_check_range("grh.sgid_index", path->grh.sgid_index, 0, 0)))
         return -EINVAL;
     /* RoCE demands a GID. We take a LID in its place, but it has to be one or the other. */
     if (av_node_packets(context->node) && !path->is_global && path->dlid == 0)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "is_global and dlid are both 0, and RoCE needs a GID");
     struct av_ah *ah = malloc(sizeof *ah);
     if (!ah)
         return -ENOMEM;
@@ -56,7 +58,8 @@ int av_ah_create(struct av_pd *pd, const struct ibv_ah_attr *path, struct av_ah 
     av_process_unlock();
     if (!fits) {
         free(ah);
-        return -ENOMEM;
+        return AV_BECAUSE(ENOMEM, "the context has %d address handles, the most that it can",
+                          AV_MAX_AH);
     }
     *created = ah;
     return 0;

@@ -193,6 +193,17 @@ AV_ASIDE static enum queueing queue_from_window(struct av_qp *qp, const struct a
     return is_queued ? QUEUED : NO_ROOM;
 }
 
+AV_COLD static void deny_read(struct av_qp *qp, const struct av_answer *answer, uint32_t psn)
+{
+    const struct av_piece read = {.kind = AV_PIECE_READ,
+                                  .psn = psn,
+                                  .total = answer->length,
+                                  .rkey = answer->rkey,
+                                  .remote_address = answer->value};
+    av_responder_start_over(qp);
+    av_responder_deny(qp, &read, AV_NAK_REMOTE_ACCESS);
+}
+
 static bool queue_answer(struct av_qp *qp)
 {
     struct av_responder *responder = &qp->responder;
@@ -223,8 +234,7 @@ static bool queue_answer(struct av_qp *qp)
             *answer = (struct av_answer){.kind = AV_PIECE_NAK, .psn = psn, .is_repeat = true};
             return true;
         }
-        av_responder_start_over(qp);
-        av_responder_deny(qp, psn, AV_NAK_REMOTE_ACCESS);
+        deny_read(qp, answer, psn);
         return true;
     }
     responder->answer_sent_bytes += piece.length;

@@ -107,6 +107,7 @@ enum ibv_wc_status av_completer_status_for(uint8_t fatal_syndrome)
 
 static void take_nak(struct av_qp *qp, const struct av_piece *nak)
 {
+    av_qp_note_nak(qp, nak->detail, nak->psn);
     if (qp->service == AV_SERVICE_UC) {
         av_completer_give_up(qp);
         qp->requester.gave_up_at = 0; /* it answers */

@@ -1,5 +1,6 @@
 /* Making, resizing and destroying completion queues and their channels. */
 #include "core/cq.h"
+#include "core/explain.h"
 #include "core/limits.h"
 #include "core/numbers.h"
 
@@ -29,12 +30,12 @@ int av_channel_create(struct av_context *context, struct av_channel **created)
 int av_channel_destroy(struct av_channel *channel)
 {
     av_process_lock();
-    const bool busy = channel->verbs.refcnt > 0;
-    if (!busy)
+    const int users = channel->verbs.refcnt;
+    if (users <= 0)
         av_list_remove(&channel->in_context);
     av_process_unlock();
-    if (busy)
-        return -EBUSY;
+    if (users > 0)
+        return AV_BECAUSE(EBUSY, "the channel is still used by %d CQs", users);
     av_event_queue_close(&channel->events);
     free(channel);
     return 0;
@@ -108,8 +109,11 @@ int av_cq_create(struct av_context *context, const struct av_cq_options *options
     }
     av_process_unlock();
     if (!fits) {
+        const bool has_ring = cq->ring.entries;
         free_cq(cq);
-        return -ENOMEM;
+        return has_ring
+                   ? AV_BECAUSE(ENOMEM, "the context has %d CQs, the most that it can", AV_MAX_CQ)
+                   : -ENOMEM;
     }
     *created = cq;
     return 0;
@@ -133,7 +137,9 @@ int av_cq_resize(struct av_cq *cq, uint32_t entries)
     }
     av_unlock(&cq->lock);
     av_ring_free(&spare.memory);
-    return count <= entries ? 0 : -EINVAL;
+    return count <= entries
+               ? 0
+               : AV_BECAUSE(EINVAL, "cqe is %u, and the CQ holds %u completions", entries, count);
 }
 
 int av_cq_destroy(struct av_cq *cq)
@@ -142,8 +148,10 @@ int av_cq_destroy(struct av_cq *cq)
     av_process_lock();
     const bool busy = cq->lane_count > 0;
     av_process_unlock();
-    if (busy)
+    if (busy) {
+        av_explain_busy_cq(cq);
         return -EBUSY;
+    }
 
     av_event_retire(&context->async_events, &cq->error_event, !context->closing);
     if (cq->options.channel)

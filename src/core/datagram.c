@@ -4,6 +4,7 @@
 #include "capture/tap.h"
 #include "core/address_handle.h"
 #include "core/dma.h"
+#include "core/explain.h"
 #include "core/group_socket.h"
 #include "core/route.h"
 #include "core/system.h"
@@ -106,10 +107,12 @@ static bool dispatch(struct av_endpoint *endpoint, const struct av_send_request 
             return false;
         has_left = peer != NULL;
     }
-    if (has_left)
+    if (has_left) {
         av_count_sent(endpoint->counters, request->length);
-    else
+    } else {
+        av_explain_unsent(request);
         av_count(endpoint->counters, AV_COUNT_SEND_DISCARDS, 1);
+    }
     return true;
 }
 
@@ -199,19 +202,25 @@ static uint8_t roce_packet_type(const uint8_t *network_header)
 bool av_datagram_deliver(struct av_qp *qp, const struct av_datagram *datagram)
 {
     const struct av_piece *piece = datagram->piece;
-    if (qp->service != AV_SERVICE_UD || qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
+    if (qp->service != AV_SERVICE_UD || qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR) {
+        av_explain_drop(qp, datagram);
         return false;
+    }
     if (piece->selector != qp->attr.qkey) {
+        av_explain_drop(qp, datagram);
         av_count(qp->endpoint->counters, AV_COUNT_QKEY_VIOLATIONS, 1);
         return false;
     }
     const struct av_receive_request *receive = av_qp_next_receive(qp);
     if (!receive) {
+        av_explain_drop(qp, datagram);
         av_count(qp->endpoint->counters, AV_COUNT_RECEIVE_DISCARDS, 1);
         return true;
     }
     const struct labels labels = unpack(piece->operand);
     const enum ibv_wc_status status = store(qp, receive, datagram);
+    if (status != IBV_WC_SUCCESS)
+        av_explain_bad_receive(qp, datagram, status);
     struct av_completion completion = {
         .wc.status = status,
         .wc.byte_len =
@@ -261,8 +270,11 @@ AV_ASIDE void av_datagram_take(struct av_peer *peer, const struct av_piece *piec
     if (peer->tap)
         av_tap_datagram(peer->tap, piece, datagram.payload);
     struct av_qp *qp = av_endpoint_qp(endpoint, piece->destination);
-    if (qp && av_datagram_deliver(qp, &datagram))
+    if (qp && av_datagram_deliver(qp, &datagram)) {
         av_mailbag_set_in_use(peer, true);
-    else
-        av_count(endpoint->counters, AV_COUNT_RECEIVE_DISCARDS, 1);
+        return;
+    }
+    if (!qp)
+        av_explain_drop(NULL, &datagram);
+    av_count(endpoint->counters, AV_COUNT_RECEIVE_DISCARDS, 1);
 }

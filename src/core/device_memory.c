@@ -1,5 +1,6 @@
 #include "core/device_memory.h"
 
+#include "core/because.h"
 #include "core/limits.h"
 
 #include <stdlib.h>
@@ -14,7 +15,8 @@ int av_device_memory_create(struct av_context *context, size_t length,
                             struct av_device_memory **created)
 {
     if (length == 0 || length > AV_MAX_DEVICE_MEMORY_BYTES)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "length is %zu, and must be from 1 to %d", length,
+                          AV_MAX_DEVICE_MEMORY_BYTES);
     struct av_device_memory *memory = malloc(sizeof *memory);
     if (!memory)
         return -ENOMEM;
@@ -34,7 +36,8 @@ int av_device_memory_create(struct av_context *context, size_t length,
     av_process_unlock();
     if (!fits) {
         free_memory(memory);
-        return -ENOMEM;
+        return AV_BECAUSE(ENOMEM, "%zu more bytes don't fit in the context's %d, or in memory",
+                          length, AV_MAX_DEVICE_MEMORY_BYTES);
     }
     *created = memory;
     return 0;
@@ -50,7 +53,7 @@ int av_device_memory_destroy(struct av_device_memory *memory)
     }
     av_process_unlock();
     if (busy)
-        return -EBUSY;
+        return AV_BECAUSE(EBUSY, "a region still lies in the device memory");
     free_memory(memory);
     return 0;
 }
@@ -58,10 +61,15 @@ int av_device_memory_destroy(struct av_device_memory *memory)
 int av_device_memory_register(struct av_device_memory *memory, struct av_pd *pd, uint64_t offset,
                               size_t length, unsigned access, struct av_region **created)
 {
-    if (!(access & IBV_ACCESS_ZERO_BASED) || (access & IBV_ACCESS_ON_DEMAND) ||
-        !av_device_memory_holds(memory, offset, length) ||
-        pd->verbs.context != memory->verbs.context)
-        return -EINVAL;
+    if (!(access & IBV_ACCESS_ZERO_BASED) || (access & IBV_ACCESS_ON_DEMAND))
+        return AV_BECAUSE(EINVAL,
+                          "access must have IBV_ACCESS_ZERO_BASED, and not IBV_ACCESS_ON_DEMAND");
+    if (!av_device_memory_holds(memory, offset, length))
+        return AV_BECAUSE(EINVAL,
+                          "%zu bytes at offset %" PRIu64 " are not all in the device memory's %zu",
+                          length, offset, memory->length);
+    if (pd->verbs.context != memory->verbs.context)
+        return AV_BECAUSE(EINVAL, "pd is another context's");
     const int error = av_region_create(pd, memory->bytes + offset, length, 0, access, created);
     if (error)
         return error;

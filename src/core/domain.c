@@ -1,5 +1,6 @@
 #include "core/domain.h"
 
+#include "core/explain.h"
 #include "core/limits.h"
 
 #include <stdlib.h>
@@ -34,7 +35,7 @@ static int create(struct av_context *context, const struct ibv_parent_domain_ini
     av_process_unlock();
     if (!fits) {
         free(pd);
-        return -ENOMEM;
+        return AV_BECAUSE(ENOMEM, "the context has %d domains, the most that it can", AV_MAX_PD);
     }
     *created = pd;
     return 0;
@@ -51,13 +52,14 @@ int av_pd_create_parent(struct av_context *context, const struct ibv_parent_doma
     const uint32_t known =
         IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
     const struct ibv_context *own = &context->verbs.context;
-    if ((init->comp_mask & ~known) || !init->pd || init->pd->context != own ||
-        (init->td && init->td->context != own))
-        return -EINVAL;
+    if (init->comp_mask & ~known)
+        return AV_BECAUSE(EINVAL, "comp_mask has the unknown bits %#x", init->comp_mask & ~known);
+    if (!init->pd || init->pd->context != own || (init->td && init->td->context != own))
+        return AV_BECAUSE(EINVAL, "pd is NULL, or pd or td is another context's");
     struct ibv_parent_domain_init_attr given = {.pd = init->pd, .td = init->td};
     if (init->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS) {
         if (!init->alloc || !init->free)
-            return -EINVAL;
+            return AV_BECAUSE(EINVAL, "comp_mask names allocators, and alloc or free is NULL");
         given.alloc = init->alloc;
         given.free = init->free;
     }
@@ -79,8 +81,10 @@ int av_pd_destroy(struct av_pd *pd)
             av_td_of(pd->parent.td)->users--;
     }
     av_process_unlock();
-    if (busy)
+    if (busy) {
+        av_explain_busy_pd(pd);
         return -EBUSY;
+    }
     free(pd);
     return 0;
 }
@@ -107,7 +111,7 @@ int av_td_destroy(struct av_td *td)
         av_list_remove(&td->in_context);
     av_process_unlock();
     if (busy)
-        return -EBUSY;
+        return AV_BECAUSE(EBUSY, "the thread domain is still used by a parent domain");
     free(td);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "core/datagram.h"
 #include "core/deputy.h"
 #include "core/dma.h"
+#include "core/explain.h"
 #include "core/express.h"
 #include "core/numbers.h"
 #include "core/peer.h"
@@ -27,6 +28,7 @@ static void refuse(struct av_peer *peer, uint8_t syndrome)
         (uint64_t)request->destination << 32 | (uint64_t)request->source << 8 | request->attempt;
     if (burst == peer->inbound.last_refused && request->kind != AV_PIECE_QUERY)
         return;
+    av_explain_stray(peer->endpoint, request, &peer->path->location.address);
     /* It must not overtake the last ACK of the QP that has gone. */
     if (!av_list_is_empty(&peer->last_words))
         return;

@@ -1,5 +1,6 @@
 #include "core/keys.h"
 
+#include "core/because.h"
 #include "core/lanes.h"
 #include "core/limits.h"
 #include "core/system.h"
@@ -36,7 +37,8 @@ static int make_room(void)
 {
     struct av_key_table *old = keys;
     if (key_count >= AV_MAX_MR)
-        return -ENOMEM;
+        return AV_BECAUSE(ENOMEM, "the process has %d regions and windows, the most that it can",
+                          AV_MAX_MR);
     if (old && key_count < old->size / 2)
         return 0;
     const uint32_t size = old ? 2 * old->size : FIRST_TABLE_SIZE;

@@ -100,8 +100,12 @@ static bool queue(struct av_peer *peer, const uint8_t *piece, uint32_t length)
     return true;
 }
 
-static void count_loss(const struct av_peer *peer)
+static void count_loss(const struct av_peer *peer, const char *why)
 {
+    if (av_logs(AV_LOG_INFO))
+        av_log_limited(AV_LOG_INFO, 0, "dropped a datagram to port %u of %s: %s",
+                       peer->path->location.port,
+                       av_address_format(&peer->path->location.address).text, why);
     av_count(peer->endpoint->counters, AV_COUNT_SEND_DISCARDS, 1);
 }
 
@@ -120,7 +124,7 @@ bool av_mailbag_add(struct av_peer *peer, const uint8_t *piece, uint32_t length)
     if (is_full && now < bag->moved_at + LONGEST_STALL)
         return false;
     if (is_full || !keep(&bag->waiting, piece, length, now))
-        count_loss(peer);
+        count_loss(peer, is_full ? "the peer has stopped taking them" : "out of memory");
     return true;
 }
 
@@ -130,7 +134,7 @@ void av_mailbag_drain(struct av_peer *peer)
     AV_LIST_EACH (node, &peer->mailbag.waiting.list) {
         struct letter *letter = AV_CONTAINER(node, struct letter, in_bag);
         if (peer->endpoint->now > letter->posted_at + patience)
-            count_loss(peer);
+            count_loss(peer, "it has waited for all of --patience");
         else if (!queue(peer, letter->piece, letter->length))
             return;
         drop(&peer->mailbag.waiting, letter);
@@ -159,7 +163,7 @@ void av_mailbag_found_no_path(struct av_peer *peer, enum av_break cause)
         return;
     }
     AV_LIST_EACH (node, &peer->mailbag.waiting.list)
-        count_loss(peer);
+        count_loss(peer, "nothing listens there");
     drop_all(&peer->mailbag.waiting);
 }
 

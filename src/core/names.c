@@ -1,5 +1,8 @@
 #include "core/names.h"
 
+#include "core/piece.h"
+#include "core/work_queue.h"
+
 #include <errno.h>
 #include <stdio.h>
 
@@ -88,7 +91,7 @@ const char *av_opcode_name(enum ibv_wr_opcode opcode)
         ENTRY(IBV_WR_, TSO),
         ENTRY(IBV_WR_, DRIVER1),
         {14, "FLUSH"},
-        {15, "ATOMIC_WRITE"}, /* newer than the oldest headers */
+        {AV_WR_ATOMIC_WRITE, "ATOMIC_WRITE"}, /* newer than the oldest headers */
     };
     return find(names, COUNT(names), (unsigned)opcode);
 }
@@ -110,6 +113,22 @@ const char *av_qp_type_name(enum ibv_qp_type type)
         ENTRY(IBV_QPT_, DRIVER),
     };
     return find(names, COUNT(names), (unsigned)type);
+}
+
+enum ibv_wr_opcode av_piece_opcode(uint8_t kind, uint8_t flags, bool is_variant)
+{
+    const bool has_immediate = flags & AV_PIECE_IMMEDIATE;
+    if (kind == AV_PIECE_SEND && is_variant)
+        return IBV_WR_SEND_WITH_INV;
+    if (kind == AV_PIECE_SEND)
+        return has_immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+    if (kind == AV_PIECE_WRITE && is_variant)
+        return (enum ibv_wr_opcode)AV_WR_ATOMIC_WRITE;
+    if (kind == AV_PIECE_WRITE)
+        return has_immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    if (kind == AV_PIECE_READ)
+        return IBV_WR_RDMA_READ;
+    return kind == AV_PIECE_COMPARE_SWAP ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
 }
 
 struct av_flags_text av_qp_mask_names(unsigned mask)

@@ -246,8 +246,11 @@ void av_packet_completer_take(struct av_qp *qp, const struct av_piece *answer,
     const uint32_t ahead = av_psn_distance(window->confirmed_psn, answer->psn);
     const uint32_t unanswered = window->unsent_psn - window->confirmed_psn;
     if (qp->sends.completed == qp->requester.started ||
-        ahead >= unanswered + (answer->kind == AV_PIECE_ACK))
+        ahead >= unanswered + (answer->kind == AV_PIECE_ACK)) {
+        if (answer->kind == AV_PIECE_NAK)
+            av_qp_note_nak(qp, answer->detail, answer->psn);
         return;
+    }
     const uint32_t psn = window->confirmed_psn + ahead;
     if (answer->kind == AV_PIECE_ACK && ahead == 0)
         take_repeated_ack(qp);

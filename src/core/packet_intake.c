@@ -1,6 +1,7 @@
 /* Finding the QP that a packet is for. */
 #include "core/datagram.h"
 #include "core/deputy.h"
+#include "core/explain.h"
 #include "core/packets.h"
 #include "core/xrc.h"
 
@@ -8,9 +9,13 @@ static void take_datagram(struct av_endpoint *endpoint, const struct av_packet *
 {
     struct av_piece piece = *packet->piece;
     piece.detail = true;
-    const struct av_datagram datagram = {
-        .piece = &piece, .payload = packet->payload, .network_header = packet->network_header};
+    const struct av_datagram datagram = {.piece = &piece,
+                                         .payload = packet->payload,
+                                         .from = packet->from,
+                                         .network_header = packet->network_header};
     struct av_qp *qp = av_endpoint_qp(endpoint, piece.destination);
+    if (!qp)
+        av_explain_drop(NULL, &datagram);
     if (!qp || !av_datagram_deliver(qp, &datagram))
         av_count(endpoint->counters, AV_COUNT_RECEIVE_DISCARDS, 1);
 }
@@ -42,6 +47,12 @@ static void refuse_for_target(struct av_transport *transport, struct av_xrc_targ
         packet->piece->psn != target->expected_psn ||
         !av_address_equal(&expected.address, packet->from))
         return;
+    if (state != IBV_QPS_ERR)
+        av_log_limited(AV_LOG_CAUSE, 0,
+                       "XRC_RECV QP %#x failed: it refuses a request from QP %#x at %s: its domain "
+                       "has no SRQ %#x",
+                       packet->piece->destination, (uint32_t)target->peer_qp_number,
+                       av_address_format(packet->from).text, packet->piece->selector);
     target->state = IBV_QPS_ERR;
     av_count(transport->config.endpoint->counters, AV_COUNT_REQUESTS_REJECTED, 1);
     const struct av_piece nak = {.kind = AV_PIECE_NAK,
@@ -91,5 +102,7 @@ bool av_transport_take_packet(struct av_transport *transport, const struct av_pa
         av_packet_responder_take(qp, piece, packet->payload);
     else if (qp)
         av_packet_completer_take(qp, piece, packet->payload);
+    else if (av_piece_is_request(piece))
+        av_explain_stray(endpoint, piece, packet->from);
     return true;
 }

@@ -1,14 +1,16 @@
 /* Putting request packets in sequence, and turning them into the pieces of a message. */
+#include "core/explain.h"
 #include "core/packets.h"
 
 /* The message stays open: the requester goes on from that packet. */
-static void ask_for_expected(struct av_qp *qp)
+static void ask_for_expected(struct av_qp *qp, const struct av_piece *packet)
 {
     struct av_responder *responder = &qp->responder;
     const bool is_open = responder->message.is_open;
     av_count(qp->endpoint->counters, AV_COUNT_OUT_OF_SEQUENCE, 1);
     if (responder->is_refusing && responder->nak_psn == responder->expected_psn)
         return;
+    av_explain_sequence(qp, packet);
     av_responder_owe_nak(qp, responder->expected_psn, AV_NAK_SEQUENCE);
     responder->message.is_open = is_open;
 }
@@ -167,9 +169,13 @@ void av_packet_responder_take(struct av_qp *qp, const struct av_piece *packet,
         /* Else a first PSN that is too low would have its messages confirmed unseen. */
         if (responder->is_established)
             take_duplicate(qp, packet, behind);
+        else
+            av_explain_sequence(qp, packet);
     } else if (!has_failed && behind == 0) {
         take_expected(qp, packet, payload);
     } else if (!has_failed) {
-        ask_for_expected(qp);
+        ask_for_expected(qp, packet);
+    } else {
+        av_explain_stray(qp->endpoint, packet, &qp->peer->path->location.address);
     }
 }

@@ -1,4 +1,5 @@
 /* The completer's waiting: when to ask, when to send again, and when to give up. */
+#include "core/explain.h"
 #include "core/numbers.h"
 #include "core/packets.h"
 #include "core/qp.h"
@@ -139,6 +140,7 @@ static void revoke_payloads(struct av_qp *qp)
 
 AV_ASIDE void av_completer_fail(struct av_qp *qp, enum ibv_wc_status status)
 {
+    av_explain_send_failure(qp, status);
     if (av_qp_is_reliable(qp)) {
         av_qp_revoke_requests(qp);
         av_qp_complete_send(qp, status);
@@ -158,6 +160,7 @@ AV_ASIDE void av_completer_give_up(struct av_qp *qp)
         av_completer_fail(qp, IBV_WC_RETRY_EXC_ERR);
         return;
     }
+    av_explain_lost_sends(qp);
     revoke_payloads(qp);
     requester->gave_up_at = qp->endpoint->now;
     requester->attempt++;
@@ -195,6 +198,7 @@ void av_completer_path_broke(struct av_qp *qp, enum av_break cause)
     /* An RNR wait goes on: nothing was on its way, and the delay is the responder's to set. */
     if (qp->requester.paused_until && qp->requester.refusal == AV_NOT_REFUSED)
         return;
+    av_qp_note_nak(qp, 0, 0);
     av_completer_back_off(qp,
                           cause == AV_BREAK_PEER_GONE ? AV_REFUSED_FOR_GOOD : AV_REFUSED_FOR_NOW);
 }

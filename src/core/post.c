@@ -139,10 +139,12 @@ static void describe(const struct av_qp *qp, const struct ibv_send_wr *wr,
     if (operation->piece_flags & AV_PIECE_IMMEDIATE)
         request->immediate = operation->is_variant ? htobe32(wr->invalidate_rkey) : wr->imm_data;
     const uint64_t length = av_sges_length(wr->sg_list, wr->num_sge);
-    if (describe_target(qp, wr, length, request))
+    if (describe_target(qp, wr, length, request)) {
         request->length = operation->kind > AV_PIECE_READ ? sizeof(uint64_t) : (uint32_t)length;
-    else
+    } else {
         request->status = IBV_WC_LOC_LEN_ERR;
+        request->bad_length = (uint32_t)AV_MIN(length, UINT32_MAX);
+    }
     if (request->is_inline)
         copy_inline((uint8_t *)request->sges, wr->sg_list, wr->num_sge);
     else
@@ -158,8 +160,10 @@ int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last
     const bool has_left = av_express_send(qp, wr, is_last);
     struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
     describe(qp, wr, request);
-    if (!has_left && request->status == IBV_WC_SUCCESS)
+    if (!has_left && av_is_injecting() && request->status == IBV_WC_SUCCESS) {
         request->status = (uint8_t)av_injected_status(qp);
+        request->is_injected = request->status != IBV_WC_SUCCESS;
+    }
     if (has_left) {
         av_express_note_sent(qp, request);
     } else if (qp->state == IBV_QPS_ERR) {

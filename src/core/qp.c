@@ -1,6 +1,7 @@
 #include "core/qp.h"
 
 #include "core/deputy.h"
+#include "core/explain.h"
 #include "core/numbers.h"
 #include "core/system.h"
 
@@ -20,9 +21,9 @@ static int service_of(enum ibv_qp_type type)
         return AV_SERVICE_XRC;
     case IBV_QPT_RAW_PACKET:
     case IBV_QPT_DRIVER:
-        return -EOPNOTSUPP;
+        return AV_BECAUSE(EOPNOTSUPP, "this device has no QPs of type %s", av_qp_type_name(type));
     }
-    return -EINVAL;
+    return AV_BECAUSE(EINVAL, "qp_type is %d, which is no type of QP", (int)type);
 }
 
 /* Drops what the type of QP has no use for: programs leave anything there. */
@@ -37,20 +38,36 @@ static struct ibv_qp_init_attr relevant_part(struct ibv_qp_init_attr init)
     return init;
 }
 
-static bool is_valid(const struct ibv_context *context, const struct ibv_qp_init_attr *init)
+static int check_cq(const struct ibv_context *context, const struct ibv_cq *cq, const char *name)
 {
-    const struct ibv_qp_cap *cap = &init->cap;
+    if (cq && cq->context == context)
+        return 0;
+    return AV_BECAUSE(EINVAL, "%s is %s", name, cq ? "another context's" : "NULL");
+}
+
+static int check_sizes(const struct ibv_qp_cap *cap)
+{
+    const bool is_bad =
+        av_check_range("cap.max_send_wr", cap->max_send_wr, 0, AV_MAX_QUEUE_DEPTH) ||
+        av_check_range("cap.max_recv_wr", cap->max_recv_wr, 0, AV_MAX_QUEUE_DEPTH) ||
+        av_check_range("cap.max_send_sge", cap->max_send_sge, 0, AV_MAX_SGE) ||
+        av_check_range("cap.max_recv_sge", cap->max_recv_sge, 0, AV_MAX_SGE) ||
+        av_check_range("cap.max_inline_data", cap->max_inline_data, 0, AV_MAX_INLINE_BYTES);
+    return is_bad ? -EINVAL : 0;
+}
+
+static int check(const struct ibv_context *context, const struct ibv_qp_init_attr *init)
+{
     if (init->qp_type == IBV_QPT_XRC_RECV)
-        return true; /* only xrc.c asks for these */
-    if (!init->send_cq || init->send_cq->context != context)
-        return false;
-    if (init->qp_type != IBV_QPT_XRC_SEND && (!init->recv_cq || init->recv_cq->context != context))
-        return false;
-    if (init->srq && (init->srq->context != context || av_srq_of(init->srq)->xrcd))
-        return false;
-    return cap->max_send_wr <= AV_MAX_QUEUE_DEPTH && cap->max_recv_wr <= AV_MAX_QUEUE_DEPTH &&
-           cap->max_send_sge <= AV_MAX_SGE && cap->max_recv_sge <= AV_MAX_SGE &&
-           cap->max_inline_data <= AV_MAX_INLINE_BYTES;
+        return 0; /* only xrc.c asks for these */
+    if (check_cq(context, init->send_cq, "send_cq") ||
+        (init->qp_type != IBV_QPT_XRC_SEND && check_cq(context, init->recv_cq, "recv_cq")))
+        return -EINVAL;
+    if (init->srq && init->srq->context != context)
+        return AV_BECAUSE(EINVAL, "srq is another context's");
+    if (init->srq && av_srq_of(init->srq)->xrcd)
+        return AV_BECAUSE(EINVAL, "srq is an XRC SRQ, which no QP names");
+    return check_sizes(&init->cap);
 }
 
 /* Inline bytes and scatter entries share a slot's room. */
@@ -86,6 +103,9 @@ static void fail_on_overflow(struct av_timer *timer, av_time now)
 {
     (void)now;
     struct av_qp *qp = AV_CONTAINER(timer, struct av_qp, overflow_timer);
+    if (qp->state != IBV_QPS_ERR)
+        av_explain_failure(qp, "its CQ overflowed",
+                           "a completion was lost, since its CQ had overflowed");
     av_qp_fail(qp);
     av_qp_raise(qp, AV_QP_FATAL);
 }
@@ -121,7 +141,7 @@ int av_qp_allocate(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct
     if (service < 0)
         return service;
     const struct ibv_qp_init_attr asked = relevant_part(*init);
-    if (!is_valid(pd->verbs.context, &asked))
+    if (check(pd->verbs.context, &asked) != 0)
         return -EINVAL;
     struct av_qp *qp = calloc(1, sizeof *qp);
     if (!qp)
@@ -222,12 +242,14 @@ void av_qp_reset(struct av_qp *qp)
     forget_work(qp);
     qp->state = IBV_QPS_RESET;
     qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
+    qp->trouble = (struct av_trouble){0};
 }
 
 void av_qp_orphan(struct av_qp *qp)
 {
     qp->card.access = 0;
     av_lock_reset(&qp->batch_lock);
+    av_note_failure(qp, "the QP came through a fork");
     av_deputies_forget(qp);
     forget_work(qp);
     qp->state = IBV_QPS_ERR;
@@ -245,8 +267,10 @@ void av_qp_abandon_requests(struct av_qp *qp)
 
 static void flush_sends(struct av_qp *qp)
 {
-    while (!av_work_queue_is_idle(&qp->sends))
+    while (!av_work_queue_is_idle(&qp->sends)) {
+        av_explain_flush(qp, &qp->sends);
         av_qp_complete_send(qp, IBV_WC_WR_FLUSH_ERR);
+    }
     av_timer_cancel(&qp->endpoint->timers, &qp->requester.timer);
     av_requester_init(qp);
     qp->requester.sending = qp->requester.started = qp->sends.posted;
@@ -258,8 +282,10 @@ AV_ASIDE void av_qp_fail(struct av_qp *qp)
     av_qp_revoke_requests(qp);
     qp->state = IBV_QPS_ERR;
     flush_sends(qp);
-    while (!av_work_queue_is_idle(&qp->receives))
+    while (!av_work_queue_is_idle(&qp->receives)) {
+        av_explain_flush(qp, &qp->receives);
         av_qp_complete_receive(qp, &(struct av_completion){.wc.status = IBV_WC_WR_FLUSH_ERR});
+    }
     if (is_news && av_qp_is_current_deputy(qp))
         qp->xrc.target->state = IBV_QPS_ERR;
     if (is_news && qp->srq)

@@ -30,6 +30,17 @@ struct av_xrc_part {
     struct av_list in_peer;       /* among the peer's deputies */
 };
 
+/* What the log remembers of a QP, until it is reset. */
+struct av_trouble {
+    char gist[108];       /* of its failure */
+    uint32_t lacking_psn; /* of the last request that found no receive */
+    av_time nak_at;       /* when the peer last refused, or its path broke */
+    uint32_t nak_psn;
+    uint8_t nak; /* 0 for a break */
+    bool has_lacked_receive;
+    bool was_told;
+};
+
 struct av_builder;
 
 struct av_qp {
@@ -74,6 +85,7 @@ struct av_qp {
     struct av_list in_context;
     struct av_event events[AV_QP_EVENTS];
     struct av_timer overflow_timer;
+    struct av_trouble trouble;
     struct av_responder responder;
 };
 
@@ -90,6 +102,13 @@ static inline struct av_send_request *av_qp_send_at(const struct av_qp *qp, uint
 static inline bool av_qp_is_reliable(const struct av_qp *qp)
 {
     return qp->service == AV_SERVICE_RC || qp->service == AV_SERVICE_XRC;
+}
+
+static inline void av_qp_note_nak(struct av_qp *qp, uint8_t syndrome, uint32_t psn)
+{
+    qp->trouble.nak = syndrome;
+    qp->trouble.nak_psn = psn;
+    qp->trouble.nak_at = qp->endpoint->now;
 }
 
 /* False for any other QP, and once the target has gone on to another connection. */
@@ -152,6 +171,9 @@ int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
 /* Leaves its peer, if that is another. `peer` may be NULL. */
 void av_qp_turn_to(struct av_qp *qp, struct av_peer *peer);
 void av_qp_query(const struct av_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init);
+
+/* qp_values.c. Returns 0 or a negative errno. */
+int av_qp_check_values(const struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask);
 
 /* post.c: one request each, left for the next transmit. They need no time. If `is_last`, no post
  * follows closely. */

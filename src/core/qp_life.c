@@ -1,4 +1,5 @@
 /* A QP's ties to its context, its CQs and its lane. */
+#include "core/explain.h"
 #include "core/lanes.h"
 #include "core/qp.h"
 #include "core/xrc.h"
@@ -17,13 +18,13 @@ static int attach_cqs(struct av_qp *qp)
 static int install(struct av_qp *qp, struct av_context *context)
 {
     if (context->qp_count >= AV_MAX_QP)
-        return -ENOMEM;
+        return AV_BECAUSE(ENOMEM, "the context has %d QPs, the most that it can", AV_MAX_QP);
     struct av_reason why;
     const bool carries_traffic = qp->sends.cq || qp->receives.cq;
     int error = av_lanes_assign(context->node, carries_traffic, &qp->lane, &why);
     if (error) {
         av_warn("can't create a QP: %s", why.text);
-        return error;
+        return AV_BECAUSE(-error, "%s", why.text);
     }
     error = attach_cqs(qp);
     if (error) {
@@ -61,7 +62,7 @@ int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
 {
     /* A QP that came through a fork has no sockets, and stays in the error state. */
     if (!av_endpoint_is_open(qp->endpoint))
-        return -EIO;
+        return AV_BECAUSE(EIO, "%s came through a fork, and stays in ERR", av_qp_label(qp).text);
     if (qp->xrc.target)
         return av_xrc_change_target(qp, attr, mask);
     int error = 0;
@@ -72,7 +73,7 @@ int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
     }
     if (error) {
         av_warn("can't start the daemons of QP %#x: %s", qp->number, strerror(-error));
-        return error;
+        return AV_BECAUSE(-error, "the threads of %s can't be started", av_qp_label(qp).text);
     }
     av_lane_enter(qp->lane);
 
@@ -96,7 +97,8 @@ int av_qp_destroy(struct av_qp *qp)
 {
     struct av_context *context = av_context_of(qp->verbs.context);
     if (qp->groups > 0)
-        return -EBUSY;
+        return AV_BECAUSE(EBUSY, "%s is still attached to %u multicast groups",
+                          av_qp_label(qp).text, qp->groups);
     if (qp->xrc.target)
         av_xrc_release_target(qp);
     av_lane_enter(qp->lane);

@@ -1,6 +1,7 @@
 /* The QP state machine, after the InfiniBand specification, section 11.2.4.2. */
 #include "core/qp.h"
-#include "core/region.h"
+
+#include "core/explain.h"
 #include "core/route.h"
 
 struct transition {
@@ -66,49 +67,43 @@ static bool is_draining(const struct av_qp *qp)
     return qp->state == IBV_QPS_SQD && qp->sends.completed != qp->requester.started;
 }
 
-static bool values_are_valid(const struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
+static int check_mask(struct transition rule, unsigned mask)
 {
-    const struct ibv_ah_attr *path = &attr->ah_attr;
-    /* Fields that the mask does not name may be uninitialised, and are not read. */
-    return !((mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp->state) ||
-             (mask & IBV_QP_ACCESS_FLAGS && attr->qp_access_flags & ~(unsigned)AV_ACCESS_FLAGS) ||
-             (mask & IBV_QP_PKEY_INDEX && attr->pkey_index != 0) ||
-             (mask & IBV_QP_PORT && attr->port_num != AV_PORT_NUMBER) ||
-             (mask & IBV_QP_AV && path->port_num > AV_PORT_NUMBER) ||
-             (mask & IBV_QP_AV && path->is_global && path->grh.sgid_index != 0) ||
-             (mask & IBV_QP_PATH_MTU &&
-              (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) ||
-             (mask & IBV_QP_TIMEOUT && attr->timeout > 31) ||
-             (mask & IBV_QP_RETRY_CNT && attr->retry_cnt > 7) ||
-             (mask & IBV_QP_RNR_RETRY && attr->rnr_retry > 7) ||
-             (mask & IBV_QP_MIN_RNR_TIMER && attr->min_rnr_timer > 31) ||
-             (mask & IBV_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > AV_MAX_RD_ATOMIC) ||
-             (mask & IBV_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > AV_MAX_RD_ATOMIC) ||
-             (mask & IBV_QP_DEST_QPN && attr->dest_qp_num > AV_PSN_MASK));
+    const unsigned lacking = rule.required & ~mask;
+    const unsigned surplus = mask & ~(rule.required | rule.optional | IBV_QP_STATE);
+    if (lacking && surplus)
+        return AV_BECAUSE(EINVAL, "the mask lacks %s, and may not have %s",
+                          av_qp_mask_names(lacking).text, av_qp_mask_names(surplus).text);
+    if (lacking || surplus)
+        return AV_BECAUSE(EINVAL, "the mask %s %s", lacking ? "lacks" : "may not have",
+                          av_qp_mask_names(lacking | surplus).text);
+    return 0;
+}
+
+static struct av_reason legal_goals(const struct av_qp *qp)
+{
+    struct av_reason goals = {""};
+    for (enum ibv_qp_state to = IBV_QPS_RESET; to <= IBV_QPS_ERR; to++)
+        if (transition(qp, to).is_legal)
+            av_reason_append(&goals, "%s%s", goals.text[0] ? ", " : "", av_state_name(to));
+    return goals;
 }
 
 static int check(const struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask,
                  enum ibv_qp_state to)
 {
     const struct transition rule = transition(qp, to);
-    if (!rule.is_legal || (rule.required & ~mask) ||
-        (mask & ~(rule.required | rule.optional | IBV_QP_STATE)) ||
-        !values_are_valid(qp, attr, mask))
-        return -EINVAL;
+    if (!rule.is_legal)
+        return AV_BECAUSE(EINVAL, "%sfrom there it can go only to %s",
+                          mask & IBV_QP_STATE ? "" : "the mask lacks IBV_QP_STATE, and ",
+                          legal_goals(qp).text);
+    const int error = check_mask(rule, mask);
+    if (error)
+        return error;
     if (to == IBV_QPS_SQD && is_draining(qp))
-        return -EINVAL;
-    const struct av_node *node = qp->endpoint->node;
-    if (mask & IBV_QP_PATH_MTU && attr->path_mtu > av_node_mtu(node)) {
-        av_warn("QP %#x can't have a path MTU of %u: the MTU of %s allows %u, which is the port's "
-                "active_mtu",
-                qp->verbs.qp_num, av_mtu_bytes((uint8_t)attr->path_mtu), node->host.interface,
-                av_mtu_bytes((uint8_t)av_node_mtu(node)));
-        return -EINVAL;
-    }
-    if (mask & IBV_QP_ALT_PATH ||
-        (mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED))
-        return -EOPNOTSUPP;
-    return 0;
+        return AV_BECAUSE(EINVAL, "it is still draining %u requests",
+                          qp->requester.started - qp->sends.completed);
+    return av_qp_check_values(qp, attr, mask);
 }
 
 void av_qp_turn_to(struct av_qp *qp, struct av_peer *peer)
@@ -187,6 +182,7 @@ static void enter(struct av_qp *qp, enum ibv_qp_state to, bool report_drain)
     if (to == IBV_QPS_RESET) {
         av_qp_reset(qp);
     } else if (to == IBV_QPS_ERR) {
+        av_note_failure(qp, "the program moved the QP to ERR");
         av_responder_drop_answers(qp);
         av_qp_fail(qp);
         if (qp->peer)
@@ -202,17 +198,22 @@ static void enter(struct av_qp *qp, enum ibv_qp_state to, bool report_drain)
 
 int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
-    const enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : qp->state;
+    const enum ibv_qp_state from = qp->state;
+    const enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
     mask &= ~ignored_by(qp);
     int error = check(qp, attr, mask, to);
     if (!error && mask & IBV_QP_AV)
         error = connect_to(qp, &attr->ah_attr,
                            mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->attr.dest_qp_num);
-    if (error)
+    if (error) {
+        av_note_subject("%s from %s to %s", av_qp_label(qp).text, av_state_name(from),
+                        av_state_name(to));
         return error;
+    }
     store(qp, attr, mask);
     enter(qp, to, mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
     av_direct_publish(qp);
+    av_explain_change(qp, from);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* What becomes of a request that the responder can't take. The error classes are those of the
  * InfiniBand specification, section 9.9.3. */
+#include "core/explain.h"
 #include "core/qp.h"
 
 /* UC loses a message where the others refuse it. Its ACK only frees the sender's buffer. */
@@ -47,14 +48,16 @@ static void fail_with_event(struct av_qp *qp, uint32_t psn, uint8_t syndrome,
     av_qp_raise(qp, event);
 }
 
-void av_responder_deny(struct av_qp *qp, uint32_t psn, uint8_t syndrome)
+void av_responder_deny(struct av_qp *qp, const struct av_piece *request, uint8_t syndrome)
 {
-    fail_with_event(qp, psn, syndrome, AV_QP_ACCESS_ERROR);
+    av_explain_rejection(qp, request, syndrome, IBV_WC_SUCCESS);
+    fail_with_event(qp, request->psn, syndrome, AV_QP_ACCESS_ERROR);
 }
 
 struct av_assembly *av_responder_reject(struct av_qp *qp, const struct av_piece *request,
                                         uint8_t syndrome)
 {
+    av_explain_rejection(qp, request, syndrome, IBV_WC_SUCCESS);
     if (qp->service == AV_SERVICE_UC)
         return lose(qp, request);
     fail_with_event(qp, request->psn, syndrome,
@@ -65,6 +68,7 @@ struct av_assembly *av_responder_reject(struct av_qp *qp, const struct av_piece 
 struct av_assembly *av_responder_reject_receive(struct av_qp *qp, const struct av_piece *request,
                                                 uint8_t syndrome, enum ibv_wc_status status)
 {
+    av_explain_rejection(qp, request, syndrome, status);
     if (qp->service == AV_SERVICE_UC && status != IBV_WC_LOC_PROT_ERR) {
         if (request->kind == AV_PIECE_SEND)
             complete_receive_in_error(qp, status);

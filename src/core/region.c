@@ -1,6 +1,8 @@
 #include "core/region.h"
 
+#include "core/because.h"
 #include "core/mapping.h"
+#include "core/names.h"
 #include "core/system.h"
 
 #include <stdlib.h>
@@ -8,16 +10,31 @@
 
 _Static_assert(offsetof(struct av_region, entry) == 0, "payloads are revoked by either pointer");
 
+static int check_memory(const void *address, size_t length, bool is_writable)
+{
+    if (av_mapping_check((uintptr_t)address, length, is_writable) == 0)
+        return 0;
+    return AV_BECAUSE(EFAULT, "the %zu bytes at %p are not all %s", length, address,
+                      is_writable && av_mapping_check((uintptr_t)address, length, false) == 0
+                          ? "writable, as IBV_ACCESS_LOCAL_WRITE needs"
+                          : "mapped and readable");
+}
+
 static int check(const void *address, size_t length, uint64_t iova, unsigned access)
 {
-    if ((access & ~(unsigned)AV_ACCESS_FLAGS) ||
-        ((access & AV_REMOTE_STORES) && !(access & IBV_ACCESS_LOCAL_WRITE)))
-        return -EINVAL;
+    if (access & ~(unsigned)AV_ACCESS_FLAGS)
+        return AV_BECAUSE(EINVAL, "access has the unknown bits %#x",
+                          access & ~(unsigned)AV_ACCESS_FLAGS);
+    if ((access & AV_REMOTE_STORES) && !(access & IBV_ACCESS_LOCAL_WRITE))
+        return AV_BECAUSE(EINVAL, "%s needs IBV_ACCESS_LOCAL_WRITE too",
+                          av_access_names(access & AV_REMOTE_STORES).text);
     if (length > UINTPTR_MAX - (uintptr_t)address || length > UINT64_MAX - iova)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL,
+                          "%zu bytes at %p, iova %#" PRIx64 ", pass the end of all addresses",
+                          length, address, iova);
     if (access & IBV_ACCESS_ON_DEMAND)
         return 0;
-    return av_mapping_check((uintptr_t)address, length, access & IBV_ACCESS_LOCAL_WRITE);
+    return check_memory(address, length, access & IBV_ACCESS_LOCAL_WRITE);
 }
 
 static void describe(struct av_region *region, struct av_pd *pd, void *address, size_t length,
@@ -92,11 +109,14 @@ int av_region_create_null(struct av_pd *pd, struct av_region **created)
     return publish(region, created);
 }
 
-/* False if one is bound. */
-static bool shut_out_windows(struct av_region *region)
+/* Returns -EBUSY if one is bound. */
+static int shut_out_windows(struct av_region *region)
 {
-    int32_t none = 0;
-    return atomic_compare_exchange_strong(&region->windows, &none, -1);
+    int32_t bound = 0;
+    if (atomic_compare_exchange_strong(&region->windows, &bound, -1))
+        return 0;
+    return AV_BECAUSE(EBUSY, "the region of key %#x still has %d windows bound to it",
+                      region->entry.card.key, bound);
 }
 
 int av_region_change(struct av_region *region, unsigned changes, struct av_pd *pd, void *address,
@@ -111,13 +131,14 @@ int av_region_change(struct av_region *region, unsigned changes, struct av_pd *p
     }
     pd = changes & IBV_REREG_MR_CHANGE_PD ? pd : entry->owner;
     access = changes & IBV_REREG_MR_CHANGE_ACCESS ? access : entry->card.access;
-    if (entry->kind == AV_KEY_OF_NULL_REGION || region->memory_users ||
-        pd->verbs.context != entry->owner->verbs.context)
-        return -EINVAL;
+    if (entry->kind == AV_KEY_OF_NULL_REGION || region->memory_users)
+        return AV_BECAUSE(EINVAL, "a null region, or one in device memory, can't be changed");
+    if (pd->verbs.context != entry->owner->verbs.context)
+        return AV_BECAUSE(EINVAL, "pd is another context's");
     const int error = check(address, length, iova, access);
     if (error)
         return error;
-    if (!shut_out_windows(region))
+    if (shut_out_windows(region) != 0)
         return -EBUSY;
 
     av_process_lock();
@@ -133,7 +154,7 @@ int av_region_change(struct av_region *region, unsigned changes, struct av_pd *p
 
 int av_region_destroy(struct av_region *region)
 {
-    if (!shut_out_windows(region))
+    if (shut_out_windows(region) != 0)
         return -EBUSY;
     av_process_lock();
     av_key_remove(&region->entry);
@@ -149,13 +170,15 @@ static int locate(const struct av_pd *pd, const struct ibv_sge *range, unsigned 
 {
     const struct av_key_entry *entry = av_key_find(range->lkey);
     if (!entry || entry->card.key != range->lkey || entry->owner->domain != pd->domain)
-        return -ENOENT;
+        return AV_BECAUSE(ENOENT, "no region of this domain has lkey %#x", range->lkey);
     if (entry->kind != AV_KEY_OF_REGION_ON_DEMAND)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "the region of lkey %#x lacks IBV_ACCESS_ON_DEMAND", range->lkey);
     if (access & ~entry->card.access)
-        return -EPERM;
+        return AV_BECAUSE(EPERM, "the region of lkey %#x lacks IBV_ACCESS_LOCAL_WRITE",
+                          range->lkey);
     if (!av_region_card_opens(&entry->card, NULL, range->lkey, range->addr, range->length, 0))
-        return -EFAULT;
+        return AV_BECAUSE(EFAULT, "%u bytes at %#" PRIx64 " are not all in the region of lkey %#x",
+                          range->length, (uint64_t)range->addr, range->lkey);
     *place = av_region_card_at(&entry->card, range->addr);
     return 0;
 }
@@ -171,5 +194,7 @@ int av_region_prefetch(const struct av_pd *pd, const struct ibv_sge *range,
     if (error || advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
         return error;
     const int fault = av_mapping_fault_in((uintptr_t)place, range->length, stores);
-    return reports_holes ? fault : 0;
+    return reports_holes && fault ? AV_BECAUSE(-fault, "the %u bytes at %p are not all mapped",
+                                               range->length, (void *)place)
+                                  : 0;
 }

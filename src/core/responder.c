@@ -2,6 +2,7 @@
 #include "core/responder.h"
 
 #include "core/dma.h"
+#include "core/explain.h"
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/window.h"
@@ -99,6 +100,7 @@ static struct av_assembly *take_message(struct av_qp *qp, const struct av_piece 
     const struct av_receive_request *receive =
         responder->uses_receive && !is_hidden ? av_qp_next_receive(qp) : NULL;
     if (responder->uses_receive && !receive) {
+        av_explain_no_receive(qp, request, is_hidden);
         av_count(qp->endpoint->counters, AV_COUNT_RNR_SENT, av_qp_is_reliable(qp));
         return av_responder_put_off(qp, request, AV_NAK_RNR | qp->attr.min_rnr_timer);
     }
@@ -236,7 +238,7 @@ static void take_read_or_atomic(struct av_qp *qp, const struct av_piece *request
     if (syndrome == AV_NAK_REMOTE_ACCESS && answer.is_repeat) {
         answer.kind = AV_PIECE_NAK;
     } else if (syndrome) {
-        av_responder_deny(qp, request->psn, syndrome);
+        av_responder_deny(qp, request, syndrome);
         return;
     }
     if (!is_duplicate)
@@ -309,11 +311,15 @@ struct av_assembly *av_responder_begin(struct av_qp *qp, const struct av_piece *
     const uint8_t refusal =
         qp->state == IBV_QPS_ERR ? refusal_after_failure(responder, request, is_duplicate) : 0;
     if (refusal) {
+        if (refusal == AV_NAK_GONE)
+            av_explain_stray(qp->endpoint, request, &qp->peer->path->location.address);
         av_responder_owe_nak(qp, request->psn, refusal);
         return NULL;
     }
     /* UC takes any PSN. */
     if (responder->is_refusing || (behind > 0 && !is_duplicate && av_qp_is_reliable(qp))) {
+        if (!responder->is_refusing)
+            av_explain_sequence(qp, request);
         av_count(qp->endpoint->counters, AV_COUNT_OUT_OF_SEQUENCE, 1);
         av_responder_owe_nak(qp, responder->expected_psn, AV_NAK_SEQUENCE);
         return NULL;

@@ -76,9 +76,9 @@ struct av_assembly *av_responder_execute(struct av_qp *qp, const struct av_piece
 void av_responder_answer_again(struct av_qp *qp, const struct av_piece *request);
 void av_responder_expect(struct av_qp *qp, uint32_t psn);
 
-/* refusals.c. Refuses the READ or atomic at `psn`, and fails the QP with an access violation. That
+/* refusals.c. Refuses a READ or an atomic, and fails the QP with an access violation. That
  * is the event even where the NAK calls the request invalid. */
-void av_responder_deny(struct av_qp *qp, uint32_t psn, uint8_t syndrome);
+void av_responder_deny(struct av_qp *qp, const struct av_piece *request, uint8_t syndrome);
 /* These return NULL, as the place for the payload. After the first, the requester tries again. */
 struct av_assembly *av_responder_put_off(struct av_qp *qp, const struct av_piece *request,
                                          uint8_t syndrome);

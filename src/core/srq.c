@@ -1,5 +1,6 @@
 #include "core/srq.h"
 
+#include "core/explain.h"
 #include "core/limits.h"
 #include "core/numbers.h"
 #include "core/system.h"
@@ -14,7 +15,7 @@ static void unlock_in_child(struct av_fork_hook *hook)
 
 static int open_queue(const struct av_srq *srq, uint32_t depth, struct av_work_queue *queue)
 {
-    if (depth == 0 || depth > AV_MAX_QUEUE_DEPTH)
+    if (av_check_range("max_wr", depth, 1, AV_MAX_QUEUE_DEPTH))
         return -EINVAL;
     return av_work_queue_open(queue, srq->owner, AV_RING_OF_SRQ, depth,
                               av_receive_stride(srq->max_sge));
@@ -31,7 +32,8 @@ static int install(struct av_srq *srq, struct av_context *context)
         av_fork_hook_add(&srq->fork_hook);
     }
     av_process_unlock();
-    return fits ? 0 : -ENOMEM;
+    return fits ? 0
+                : AV_BECAUSE(ENOMEM, "the context has %d SRQs, the most that it can", AV_MAX_SRQ);
 }
 
 static void free_srq(struct av_srq *srq)
@@ -42,7 +44,7 @@ static void free_srq(struct av_srq *srq)
 
 int av_srq_create(struct av_pd *pd, struct ibv_srq_attr *sizes, void *user, struct av_srq **created)
 {
-    if (sizes->max_sge > AV_MAX_SGE)
+    if (av_check_range("max_sge", sizes->max_sge, 0, AV_MAX_SGE))
         return -EINVAL;
     struct av_srq *srq = malloc(sizeof *srq);
     if (!srq)
@@ -75,8 +77,10 @@ int av_srq_destroy(struct av_srq *srq)
     av_process_lock();
     const bool busy = srq->users > 0;
     av_process_unlock();
-    if (busy)
+    if (busy) {
+        av_explain_busy_srq(srq);
         return -EBUSY;
+    }
 
     av_event_retire(&context->async_events, &srq->limit_event, !context->closing);
     av_process_lock();
@@ -107,8 +111,11 @@ static int apply(struct av_srq *srq, const struct ibv_srq_attr *attr, unsigned m
 {
     const uint32_t depth = mask & IBV_SRQ_MAX_WR ? attr->max_wr : srq->queue.depth;
     const uint32_t limit = mask & IBV_SRQ_LIMIT ? attr->srq_limit : srq->limit;
-    if (depth < waiting(srq) || limit > depth)
-        return -EINVAL;
+    if (depth < waiting(srq))
+        return AV_BECAUSE(EINVAL, "max_wr is %u, and the SRQ holds %u receives", depth,
+                          waiting(srq));
+    if (limit > depth)
+        return AV_BECAUSE(EINVAL, "srq_limit is %u, and max_wr only %u", limit, depth);
     srq->limit = limit;
     if (mask & IBV_SRQ_MAX_WR) {
         struct av_work_queue old = srq->queue;
@@ -123,7 +130,8 @@ static int apply(struct av_srq *srq, const struct ibv_srq_attr *attr, unsigned m
 int av_srq_modify(struct av_srq *srq, const struct ibv_srq_attr *attr, unsigned mask)
 {
     if (mask & ~(unsigned)(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
-        return -EINVAL;
+        return AV_BECAUSE(
+            EINVAL, "the mask is %#x, and may have only IBV_SRQ_MAX_WR and IBV_SRQ_LIMIT", mask);
     struct av_work_queue spare = {0};
     int error = mask & IBV_SRQ_MAX_WR ? open_queue(srq, attr->max_wr, &spare) : 0;
     if (!error) {

@@ -1,13 +1,14 @@
 /* The rules are those of the InfiniBand specification, section 10.6.7.2. Type 2 is its type 2B. */
 #include "core/window.h"
 
+#include "core/because.h"
 #include "core/qp.h"
 
 #include <stdlib.h>
 
 int av_window_create(struct av_pd *pd, enum ibv_mw_type type, struct av_window **created)
 {
-    if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
+    if (av_check_range("type", type, IBV_MW_TYPE_1, IBV_MW_TYPE_2))
         return -EINVAL;
     struct av_window *window = malloc(sizeof *window);
     if (!window)

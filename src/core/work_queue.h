@@ -50,7 +50,10 @@ struct av_send_request {
         };
         struct av_bind bind;
     };
-    __be32 immediate;
+    union {
+        __be32 immediate;
+        uint32_t bad_length; /* what gave it LOC_LEN_ERR, up to UINT32_MAX */
+    };
     uint32_t selector; /* as in a piece */
     uint32_t length;
     uint32_t psn; /* not cut to 24 bits */
@@ -63,6 +66,7 @@ struct av_send_request {
     bool is_inline;
     bool is_variant;
     bool may_be_direct;
+    bool is_injected;      /* its `status` is */
     bool is_in_capture;    /* a datagram that has had to wait */
     struct ibv_sge sges[]; /* or the inline bytes */
 };

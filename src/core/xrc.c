@@ -99,6 +99,7 @@ AV_ASIDE bool av_xrc_aim(struct av_qp *qp)
     struct av_location location;
     struct av_reason why;
     if (!av_route_to_port(node, srq_number, &location.port)) {
+        av_qp_note_nak(qp, AV_NAK_NO_SUCH_SRQ, 0);
         av_completer_fail(qp, IBV_WC_REM_INV_REQ_ERR);
         return false;
     }

@@ -1,5 +1,6 @@
 /* A handle is a QP that carries nothing. It takes the target's state, lets the usual state machine
  * change that, and puts it back. */
+#include "core/because.h"
 #include "core/lane.h"
 #include "core/route.h"
 #include "core/xrc.h"
@@ -47,11 +48,11 @@ static int find_target(struct av_xrcd *xrcd, uint32_t number, struct av_xrc_targ
 {
     *target = av_xrc_table_find(&xrcd->table, number);
     if (!*target)
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "the XRC domain has no QP %#x", number);
     if (is_held_here(xrcd, *target) || av_xrc_table_is_held_elsewhere(&xrcd->table, *target))
         return av_xrc_table_hold(&xrcd->table, *target);
     av_xrc_table_release(&xrcd->table, *target); /* its holders were killed */
-    return -EINVAL;
+    return AV_BECAUSE(EINVAL, "all the processes that had QP %#x open were killed", number);
 }
 
 static int tie(struct av_qp *handle, struct av_xrcd *xrcd, uint32_t number)

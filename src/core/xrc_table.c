@@ -1,5 +1,6 @@
 #include "core/xrc_table.h"
 
+#include "core/because.h"
 #include "core/limits.h"
 #include "core/numbers.h"
 #include "core/system.h"
@@ -106,9 +107,9 @@ static int become_member(struct av_xrc_table *table, int flags)
 {
     const bool exists = is_locked_elsewhere(table->fd, MEMBERSHIP);
     if (exists && (flags & O_EXCL))
-        return -EINVAL;
+        return AV_BECAUSE(EINVAL, "oflags has O_EXCL, and the file has a domain already");
     if (!exists && !(flags & O_CREAT))
-        return -EAGAIN;
+        return AV_BECAUSE(EAGAIN, "oflags lacks O_CREAT, and the file has no domain");
     if (!exists && (ftruncate(table->fd, 0) != 0 || ftruncate(table->fd, sizeof *table->file) != 0))
         return -errno;
     int error = back_places(table->fd, 1);
@@ -161,7 +162,9 @@ static int open_file(struct av_xrc_table *table, const struct av_host *host, int
 int av_xrc_table_open(struct av_xrc_table *table, const struct av_host *host, int fd, int flags)
 {
     *table = (struct av_xrc_table){.fd = -1, .inode_fd = -1, .fork_hook.in_child = detach_in_child};
-    int error = fd == -1 && !(flags & O_CREAT) ? -EINVAL : open_file(table, host, fd);
+    int error = fd == -1 && !(flags & O_CREAT)
+                    ? AV_BECAUSE(EINVAL, "with no file, oflags must have O_CREAT")
+                    : open_file(table, host, fd);
     if (!error) {
         error = become_member(table, flags);
         if (error)

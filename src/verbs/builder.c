@@ -1,7 +1,9 @@
 #include "verbs/builder.h"
 
 #include "core/dma.h"
+#include "core/explain.h"
 #include "verbs/data_path.h"
+#include "verbs/tracing.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,10 +37,18 @@ static struct draft *draft_at(struct av_builder *builder, uint32_t index)
     return (void *)&builder->drafts[index * builder->stride];
 }
 
-static void fail(struct av_builder *builder, int error)
+/* The batch's thread keeps the reason until ibv_wr_complete. */
+AV_COLD AV_PRINTF(3) static void fail(struct ibv_qp_ex *qp, int error, const char *format, ...)
 {
-    if (!builder->error)
-        builder->error = error;
+    struct av_builder *builder = qp_of(qp)->builder;
+    if (builder->error)
+        return;
+    builder->error = error;
+    va_list arguments;
+    va_start(arguments, format);
+    av_note_reason_from(error, format, arguments);
+    va_end(arguments);
+    av_note_subject("%s, wr_id %#" PRIx64, av_qp_label(qp_of(qp)).text, qp->wr_id);
 }
 
 static void start(struct ibv_qp_ex *qp)
@@ -58,10 +68,20 @@ static int complete(struct ibv_qp_ex *qp)
 {
     struct av_builder *builder = qp_of(qp)->builder;
     int error = builder->error;
-    if (!error && builder->count > 0)
+    if (error)
+        av_log_refusal("ibv_wr_complete", error);
+    else if (builder->count > 0)
         error = -av_verbs_post_all(qp_of(qp), &draft_at(builder, 0)->wr);
     end(qp);
     return error;
+}
+
+static int complete_traced(struct ibv_qp_ex *qp)
+{
+    struct av_builder *builder = qp_of(qp)->builder;
+    if (!builder->error && builder->count > 0)
+        av_trace_sends(&qp->qp_base, &draft_at(builder, 0)->wr);
+    return complete(qp);
 }
 
 static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode)
@@ -69,7 +89,7 @@ static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode
     struct av_builder *builder = qp_of(qp)->builder;
     struct draft *draft = draft_at(builder, builder->count);
     if (builder->count == qp_of(qp)->sends.depth)
-        fail(builder, ENOMEM);
+        fail(qp, ENOMEM, "the batch is longer than max_send_wr, %u", builder->count);
     else if (builder->count++ > 0)
         builder->last->wr.next = &draft->wr;
     builder->last = draft;
@@ -88,7 +108,7 @@ static struct draft *current(struct ibv_qp_ex *qp)
     struct av_builder *builder = qp_of(qp)->builder;
     if (builder->count > 0)
         return builder->last;
-    fail(builder, EINVAL);
+    fail(qp, EINVAL, "an ibv_wr_set call came before any operation");
     return draft_at(builder, 0);
 }
 
@@ -96,7 +116,8 @@ static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sg
 {
     struct draft *draft = current(qp);
     if (count > qp_of(qp)->attr.cap.max_send_sge) {
-        fail(qp_of(qp)->builder, EINVAL);
+        fail(qp, EINVAL, "num_sge is %zu, and max_send_sge is %u", count,
+             qp_of(qp)->attr.cap.max_send_sge);
         return;
     }
     av_sges_copy(draft->sges, sges, (int)count);
@@ -117,7 +138,8 @@ static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
     uint32_t length = 0;
     for (const struct ibv_data_buf *part = parts; count > 0; count--, part++) {
         if (part->length > qp_of(qp)->attr.cap.max_inline_data - length) {
-            fail(qp_of(qp)->builder, EINVAL);
+            fail(qp, EINVAL, "it has %zu inline bytes or more, and max_inline_data is %u",
+                 length + part->length, qp_of(qp)->attr.cap.max_inline_data);
             return;
         }
         av_dma_copy((uint8_t *)draft->sges + length, part->addr, part->length);
@@ -258,7 +280,7 @@ int av_builder_attach(struct av_qp *qp)
 
     struct ibv_qp_ex *calls = &qp->extended;
     calls->wr_start = start;
-    calls->wr_complete = complete;
+    calls->wr_complete = av_logs(AV_LOG_DEBUG) ? complete_traced : complete;
     calls->wr_abort = end;
     calls->wr_send = send_plain;
     calls->wr_send_imm = send_imm;

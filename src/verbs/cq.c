@@ -23,9 +23,9 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
     return av_result_as_errno(av_channel_destroy(av_channel_of(channel)));
 }
 
-static bool is_valid_size(uint32_t entries)
+static int check_size(int64_t entries)
 {
-    return entries >= 1 && entries <= AV_MAX_CQ_ENTRIES;
+    return av_check_range("cqe", entries, 1, AV_MAX_CQ_ENTRIES);
 }
 
 struct av_cq *av_verbs_create_cq(struct ibv_context *context, const struct av_cq_options *options,
@@ -33,12 +33,15 @@ struct av_cq *av_verbs_create_cq(struct ibv_context *context, const struct av_cq
 {
     if (av_inject_refuses(AV_CALL_CREATE_CQ))
         return NULL;
-    if (!is_valid_size(options->entries) || vector >= (uint32_t)context->num_comp_vectors ||
-        (options->channel && options->channel->verbs.context != context))
-        return av_refuse_with_null(EINVAL);
+    const char *call = "ibv_create_cq";
+    if (check_size((int32_t)options->entries) ||
+        av_check_range("comp_vector", (int32_t)vector, 0, context->num_comp_vectors - 1))
+        return av_refuse_call_with_null(call, EINVAL);
+    if (options->channel && options->channel->verbs.context != context)
+        return av_refuse_call_with_null(call, AV_WHY(EINVAL, "the channel is another context's"));
     struct av_cq *cq;
     const int error = av_cq_create(av_context_of(context), options, &cq);
-    return error ? av_refuse_with_null(-error) : cq;
+    return error ? av_refuse_call_with_null(call, -error) : cq;
 }
 
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
@@ -59,8 +62,8 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
         return AV_SYSTEM(ibv_resize_cq, cq, cqe);
     if (av_inject_refuses(AV_CALL_RESIZE_CQ))
         return errno;
-    return av_result_as_errno(
-        is_valid_size((uint32_t)cqe) ? av_cq_resize(av_cq_of(cq), (uint32_t)cqe) : -EINVAL);
+    return av_result_as_errno(check_size(cqe) ? -EINVAL
+                                              : av_cq_resize(av_cq_of(cq), (uint32_t)cqe));
 }
 
 int ibv_destroy_cq(struct ibv_cq *cq)

@@ -1,8 +1,17 @@
 #include "verbs/data_path.h"
 
+#include "core/explain.h"
 #include "core/lane.h"
 #include "inject/inject.h"
 #include "verbs/operations.h"
+#include "verbs/tracing.h"
+
+AV_COLD static void log_refused_send(const char *call, const struct av_qp *qp,
+                                     const struct ibv_send_wr *wr, int error)
+{
+    av_explain_post_send(qp, wr, error);
+    av_log_refusal(call, error);
+}
 
 /* Takes over the lane's lock. Leaves the request that it refuses in `*list`. */
 static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
@@ -14,8 +23,10 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
     const bool was_idle = av_work_queue_is_idle(&ours->sends);
     for (; wr; wr = wr->next) {
         error = av_qp_post_send(ours, wr, !wr->next && av_lane_expects_lone_post(lane));
-        if (error)
+        if (error) {
+            log_refused_send("ibv_post_send", ours, wr, -error);
             break;
+        }
         const struct av_send_request *request = av_qp_send_at(ours, ours->sends.posted - 1);
         posts.bytes += request->length;
         const bool is_signalled = request->piece_flags & AV_PIECE_AWAITED;
@@ -51,10 +62,16 @@ AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ib
 static int check_all(struct av_qp *qp, const struct ibv_send_wr *first)
 {
     uint32_t count = 0;
-    for (const struct ibv_send_wr *wr = first; wr; wr = wr->next, count++)
-        if (!av_qp_accepts(qp, wr))
+    for (const struct ibv_send_wr *wr = first; wr; wr = wr->next, count++) {
+        if (!av_qp_accepts(qp, wr)) {
+            log_refused_send("ibv_wr_complete", qp, wr, EINVAL);
             return -EINVAL;
-    return qp->sends.posted - qp->sends.released + count > qp->sends.depth ? -ENOMEM : 0;
+        }
+    }
+    if (qp->sends.posted - qp->sends.released + count <= qp->sends.depth)
+        return 0;
+    log_refused_send("ibv_wr_complete", qp, first, ENOMEM);
+    return -ENOMEM;
 }
 
 AV_HOT int av_verbs_post_all(struct av_qp *qp, struct ibv_send_wr *first)
@@ -76,8 +93,11 @@ AV_HOT static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ib
     av_lock(&ours->lane->lock);
     for (; wr && !error; wr = wr->next) {
         error = av_qp_post_receive(ours, wr);
-        if (error)
+        if (error) {
+            av_explain_post_receive(ours, wr, -error);
+            av_log_refusal("ibv_post_recv", -error);
             break;
+        }
     }
     av_unlock(&ours->lane->lock);
     if (error && bad_wr)
@@ -89,7 +109,12 @@ AV_HOT static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wc)
 {
     if (av_inject_refuses(AV_CALL_POLL_CQ))
         return -errno;
-    return room < 0 ? -EINVAL : (int)av_cq_poll(av_cq_of(cq), (uint32_t)room, wc, NULL);
+    if (room < 0) {
+        av_note_range("num_entries", room, 0, INT_MAX);
+        av_log_refusal(__func__, EINVAL);
+        return -EINVAL;
+    }
+    return (int)av_cq_poll(av_cq_of(cq), (uint32_t)room, wc, NULL);
 }
 
 static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
@@ -108,18 +133,41 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *mw_
         .send_flags = mw_bind->send_flags,
         .bind_mw = {.mw = mw, .rkey = ibv_inc_rkey(mw->rkey), .bind_info = mw_bind->bind_info},
     };
+    if (av_logs(AV_LOG_DEBUG))
+        av_trace_sends(qp, &wr);
     const int error = post_send(qp, &wr, NULL);
     if (!error)
         mw->rkey = wr.bind_mw.rkey;
     return error;
 }
 
+static int post_send_traced(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+    av_trace_sends(qp, wr);
+    return post_send(qp, wr, bad_wr);
+}
+
+static int post_recv_traced(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+    av_trace_receives(qp, wr);
+    return post_recv(qp, wr, bad_wr);
+}
+
+static int poll_cq_traced(struct ibv_cq *cq, int room, struct ibv_wc *wc)
+{
+    const int count = poll_cq(cq, room, wc);
+    for (int i = 0; i < count; i++)
+        av_trace_completion(&wc[i]);
+    return count;
+}
+
 void av_offer_data_path(struct verbs_context *context)
 {
     struct ibv_context_ops *ops = &context->context.ops;
-    ops->post_send = post_send;
-    ops->post_recv = post_recv;
-    ops->poll_cq = poll_cq;
+    const bool traces = av_logs(AV_LOG_DEBUG);
+    ops->post_send = traces ? post_send_traced : post_send;
+    ops->post_recv = traces ? post_recv_traced : post_recv;
+    ops->poll_cq = traces ? poll_cq_traced : poll_cq;
     ops->req_notify_cq = req_notify_cq;
     ops->bind_mw = bind_mw;
 }

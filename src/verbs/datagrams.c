@@ -1,5 +1,6 @@
 /* Address handles and multicast. */
 #include "core/address_handle.h"
+#include "core/explain.h"
 #include "core/multicast.h"
 #include "verbs/owner.h"
 #include "verbs/refusal.h"
@@ -47,8 +48,11 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
     if (av_is_real(context))
         return AV_SYSTEM(ibv_init_ah_from_wc, context, port_num, wc, grh, ah_attr);
     const bool is_global = wc->wc_flags & IBV_WC_GRH;
-    if (port_num != AV_PORT_NUMBER || (is_global && !grh))
+    if (av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER))
         return av_refuse_with_minus_one(EINVAL);
+    if (is_global && !grh)
+        return av_refuse_with_minus_one(
+            AV_WHY(EINVAL, "the completion has IBV_WC_GRH, and grh is NULL"));
     *ah_attr = (struct ibv_ah_attr){
         .dlid = wc->slid, .sl = wc->sl, .is_global = is_global, .port_num = port_num};
     if (is_global) {
@@ -81,6 +85,23 @@ static struct av_address group_of(const union ibv_gid *gid)
     return group;
 }
 
+static int explain_membership(int error, const struct ibv_qp *qp, const struct av_address *group,
+                              bool attaches)
+{
+    if (error == -ENOMEM)
+        return AV_BECAUSE(ENOMEM, "out of memory, or past %d groups, or %d QPs in one",
+                          AV_MAX_GROUPS, AV_MAX_GROUP_MEMBERS);
+    if (error != -EINVAL)
+        return error;
+    if (!av_address_is_group(group))
+        return AV_BECAUSE(EINVAL, "%s is no multicast GID", av_address_format(group).text);
+    if (attaches)
+        return AV_BECAUSE(EINVAL, "QP %#x is of type %s, not UD", qp->qp_num,
+                          av_qp_type_name(qp->qp_type));
+    return AV_BECAUSE(EINVAL, "QP %#x is not attached to %s", qp->qp_num,
+                      av_address_format(group).text);
+}
+
 /* The GID alone names a group. */
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
@@ -89,7 +110,8 @@ int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
     if (av_inject_refuses(AV_CALL_ATTACH_MCAST))
         return errno;
     const struct av_address group = group_of(gid);
-    return av_result_as_errno(av_multicast_attach(av_qp_of(qp), &group));
+    const int error = av_multicast_attach(av_qp_of(qp), &group);
+    return av_result_as_errno(explain_membership(error, qp, &group, true));
 }
 
 int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
@@ -97,5 +119,6 @@ int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_detach_mcast, qp, gid, lid);
     const struct av_address group = group_of(gid);
-    return av_result_as_errno(av_multicast_detach(av_qp_of(qp), &group));
+    const int error = av_multicast_detach(av_qp_of(qp), &group);
+    return av_result_as_errno(explain_membership(error, qp, &group, false));
 }

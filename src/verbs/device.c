@@ -68,7 +68,7 @@ static const struct av_node *acquire_node(void)
     const int status = av_node_acquire(av_choose_backends, &node, &why);
     if (status < 0) {
         av_warn("%s", why.text);
-        errno = -status;
+        errno = AV_WHY(-status, "%s", why.text);
         return NULL;
     }
     describe_device(node);
@@ -202,10 +202,11 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     if (av_is_real_device(device) && av_rdma_is_in_use())
         return AV_SYSTEM(ibv_open_device, device);
     if (device != &av_the_device.verbs)
-        return av_refuse_with_null(ENODEV);
+        return av_refuse_with_null(
+            AV_WHY(ENODEV, "the device is not one from ibv_get_device_list"));
     const struct av_node *node = acquire_node();
     if (!node)
-        return NULL;
+        return av_refuse_with_null(errno);
 
     /* It takes no command, but programs duplicate it and set its flags. */
     int command_fd = (int)av_system_result(eventfd(0, EFD_CLOEXEC));
@@ -217,10 +218,12 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         av_close(&command_fd);
         free(context);
         av_node_release();
-        errno = -status;
-        return NULL;
+        return av_refuse_with_null(-status);
     }
     fill_verbs_context(context, command_fd);
+    av_log(AV_LOG_INFO, "opened %s with --backend %s: %s on %s, LID %u", node->settings.device_name,
+           node->settings.backend, av_address_format(&node->host.address).text,
+           node->host.interface, node->host.lid);
     return &context->verbs.context;
 }
 

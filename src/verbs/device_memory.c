@@ -10,11 +10,15 @@ static uint8_t *place_of(struct ibv_dm *dm, uint64_t offset, size_t length)
 {
     const struct av_device_memory *memory = av_device_memory_of(dm);
     const bool is_aligned = (offset | length) % sizeof(uint32_t) == 0;
-    return is_aligned && av_device_memory_holds(memory, offset, length) ? memory->bytes + offset
-                                                                        : NULL;
+    if (is_aligned && av_device_memory_holds(memory, offset, length))
+        return memory->bytes + offset;
+    av_note_reason(
+        EINVAL, "%zu bytes at offset %" PRIu64 " must be whole words of 4 within the memory's %zu",
+        length, offset, memory->length);
+    return NULL;
 }
 
-static int copy_in(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
+static int memcpy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
     uint8_t *place = place_of(dm, offset, length);
     if (!place)
@@ -23,7 +27,7 @@ static int copy_in(struct ibv_dm *dm, uint64_t offset, const void *from, size_t 
     return 0;
 }
 
-static int copy_out(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
+static int memcpy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 {
     const uint8_t *place = place_of(dm, offset, length);
     if (!place)
@@ -36,13 +40,13 @@ static int copy_out(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 {
     struct av_device_memory *memory;
-    const int error = attr->comp_mask
+    const int error = av_check_range("comp_mask", attr->comp_mask, 0, 0)
                           ? -EINVAL
                           : av_device_memory_create(av_context_of(context), attr->length, &memory);
     if (error)
         return av_refuse_with_null(-error);
-    memory->verbs.memcpy_to_dm = copy_in;
-    memory->verbs.memcpy_from_dm = copy_out;
+    memory->verbs.memcpy_to_dm = memcpy_to_dm;
+    memory->verbs.memcpy_from_dm = memcpy_from_dm;
     return &memory->verbs;
 }
 

@@ -35,7 +35,9 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
     struct av_td *td;
-    const int error = attr->comp_mask ? -EINVAL : av_td_create(av_context_of(context), &td);
+    const int error = av_check_range("comp_mask", attr->comp_mask, 0, 0)
+                          ? -EINVAL
+                          : av_td_create(av_context_of(context), &td);
     return error ? av_refuse_with_null(-error) : &td->verbs;
 }
 
@@ -47,9 +49,11 @@ static int dealloc_td(struct ibv_td *td)
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
     if (attr->comp_mask >= IBV_XRCD_INIT_ATTR_RESERVED)
-        return av_refuse_with_null(EOPNOTSUPP);
+        return av_refuse_with_null(
+            AV_WHY(EOPNOTSUPP, "comp_mask is %#x, with unknown bits", attr->comp_mask));
     if (attr->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(AV_WHY(
+            EINVAL, "comp_mask must have IBV_XRCD_INIT_ATTR_FD and IBV_XRCD_INIT_ATTR_OFLAGS"));
     struct av_xrcd *xrcd;
     const int error = av_xrcd_open(av_context_of(context), attr->fd, attr->oflags, &xrcd);
     return error ? av_refuse_with_null(-error) : &xrcd->verbs;

@@ -3,6 +3,7 @@
 #include "verbs/cq.h"
 #include "verbs/operations.h"
 #include "verbs/refusal.h"
+#include "verbs/tracing.h"
 
 enum {
     STAMP_FIELDS =
@@ -34,13 +35,30 @@ static void end_poll(struct ibv_cq_ex *cq)
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
-    if (attr && attr->comp_mask)
-        return EINVAL;
+    if (attr && av_check_range("comp_mask", attr->comp_mask, 0, 0))
+        return av_refuse_with_errno(EINVAL);
     av_lock(&cursor_of(cq)->lock);
     const int error = next_poll(cq);
     if (error)
         end_poll(cq);
     return error;
+}
+
+static int traced(struct ibv_cq_ex *cq, int error)
+{
+    if (!error)
+        av_trace_completion(&cursor_of(cq)->wc);
+    return error;
+}
+
+static int start_poll_traced(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+    return traced(cq, start_poll(cq, attr));
+}
+
+static int next_poll_traced(struct ibv_cq_ex *cq)
+{
+    return traced(cq, next_poll(cq));
 }
 
 static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *cq)
@@ -120,8 +138,9 @@ static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
 
 static void fill_calls(struct ibv_cq_ex *cq)
 {
-    cq->start_poll = start_poll;
-    cq->next_poll = next_poll;
+    const bool traces = av_logs(AV_LOG_DEBUG);
+    cq->start_poll = traces ? start_poll_traced : start_poll;
+    cq->next_poll = traces ? next_poll_traced : next_poll;
     cq->end_poll = end_poll;
     cq->read_opcode = read_opcode;
     cq->read_vendor_err = read_vendor_err;
@@ -140,10 +159,13 @@ static void fill_calls(struct ibv_cq_ex *cq)
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
     if (attr->comp_mask & ~(uint32_t)KNOWN_PARTS)
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(
+            AV_WHY(EINVAL, "comp_mask is %#x, with unknown bits", attr->comp_mask));
     const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
     if ((attr->wc_flags & ~(uint64_t)KNOWN_FIELDS) || (flags & ~(uint32_t)KNOWN_FLAGS))
-        return av_refuse_with_null(EOPNOTSUPP);
+        return av_refuse_with_null(AV_WHY(
+            EOPNOTSUPP, "this device lacks the bits %#" PRIx64 " of wc_flags, and %#x of flags",
+            attr->wc_flags & ~(uint64_t)KNOWN_FIELDS, flags & ~(uint32_t)KNOWN_FLAGS));
     struct av_cq_options options = {
         .entries = attr->cqe,
         .channel = attr->channel ? av_channel_of(attr->channel) : NULL,
@@ -154,7 +176,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
     if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
         struct ibv_pd *pd = attr->parent_domain;
         if (!pd || pd->context != context || !av_pd_of(pd)->parent.pd)
-            return av_refuse_with_null(EINVAL);
+            return av_refuse_with_null(
+                AV_WHY(EINVAL, "parent_domain is no parent domain of this context"));
         options.parent = av_pd_of(pd);
     }
     struct av_cq *cq = av_verbs_create_cq(context, &options, attr->comp_vector);
@@ -169,7 +192,8 @@ static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *va
 {
     (void)context;
     if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
-        return av_refuse_with_errno(EINVAL);
+        return av_refuse_with_errno(
+            AV_WHY(EINVAL, "comp_mask is %#x, with unknown bits", values->comp_mask));
     if (values->comp_mask)
         values->raw_clock = (struct timespec){.tv_nsec = (long)av_clock()};
     return 0;

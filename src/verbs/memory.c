@@ -17,7 +17,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
         return NULL;
     struct av_region *region;
     const int error = av_region_create(av_pd_of(pd), addr, length, iova, access, &region);
-    return error ? av_refuse_with_null(-error) : &region->verbs;
+    return error ? av_refuse_call_with_null("ibv_reg_mr", -error) : &region->verbs;
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
@@ -44,17 +44,29 @@ int ibv_dereg_mr(struct ibv_mr *mr)
     return av_result_as_errno(av_region_destroy(av_region_of(mr)));
 }
 
+static int check_changes(int flags, const struct ibv_pd *pd, const void *addr, size_t length,
+                         int access)
+{
+    if (!flags || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED))
+        return AV_BECAUSE(EINVAL, "flags is %#x, and must be a set of IBV_REREG_MR_CHANGE_*",
+                          (unsigned)flags);
+    if (!pd && (flags & IBV_REREG_MR_CHANGE_PD))
+        return AV_BECAUSE(EINVAL, "flags has IBV_REREG_MR_CHANGE_PD, and pd is NULL");
+    if (!(addr && length) && (flags & IBV_REREG_MR_CHANGE_TRANSLATION))
+        return AV_BECAUSE(EINVAL, "addr is %p and length %zu, and neither may be 0", addr, length);
+    if (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))
+        return AV_BECAUSE(EINVAL, "access is given, and flags lacks IBV_REREG_MR_CHANGE_ACCESS");
+    return 0;
+}
+
 /* Every failure has the code that leaves the old region valid. */
 int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
                  int access)
 {
     if (av_is_real(mr->context))
         return AV_SYSTEM(ibv_rereg_mr, mr, flags, pd, addr, length, access);
-    int error = -EINVAL;
-    if (flags && !(flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) &&
-        (pd || !(flags & IBV_REREG_MR_CHANGE_PD)) &&
-        ((addr && length) || !(flags & IBV_REREG_MR_CHANGE_TRANSLATION)) &&
-        (!access || (flags & IBV_REREG_MR_CHANGE_ACCESS)))
+    int error = check_changes(flags, pd, addr, length, access);
+    if (!error)
         error = av_region_change(av_region_of(mr), (unsigned)flags, pd ? av_pd_of(pd) : NULL, addr,
                                  length, (unsigned)access);
     return av_result_as_errno(error) ? IBV_REREG_MR_ERR_INPUT : 0;
@@ -74,7 +86,10 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
     if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
         return av_refuse_with_errno(EOPNOTSUPP);
     if ((flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH) || num_sges == 0 || !sg_list)
-        return av_refuse_with_errno(EINVAL);
+        return av_refuse_with_errno(AV_WHY(EINVAL,
+                                           "flags is %#x and num_sges %u: it takes only "
+                                           "IBV_ADVISE_MR_FLAG_FLUSH, and needs a list",
+                                           flags, num_sges));
     for (uint32_t i = 0; i < num_sges; i++) {
         const int error = av_region_prefetch(av_pd_of(pd), &sg_list[i], advice, flags != 0);
         if (error)

@@ -88,7 +88,7 @@ int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_
     if (av_is_real(context))
         return AV_SYSTEM(ibv_query_port_speed, context, port_num, port_speed);
     struct ibv_port_attr port;
-    if (port_num != AV_PORT_NUMBER)
+    if (av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER))
         return av_refuse_with_errno(EINVAL);
     av_verbs_query_port(context, AV_PORT_NUMBER, &port, sizeof port);
     *port_speed = av_link_rate_of(&port).tenths_of_gbps;
@@ -106,8 +106,10 @@ void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)
     if (av_is_real(pd->context) && AV_SYSTEM_HAS(ibv_alloc_buf))
         return AV_SYSTEM(ibv_alloc_buf, pd, size, buf);
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-        return NULL;
+    if (start == MAP_FAILED) {
+        const int error = errno;
+        return av_refuse_with_null(AV_WHY(error, "%zu bytes can't be mapped", size));
+    }
     struct ibv_buf *buffer = malloc(sizeof *buffer);
     if (!buffer) {
         munmap(start, size);
@@ -144,7 +146,9 @@ struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, void *addr
     if (av_is_real(pd->context) && AV_SYSTEM_HAS(ibv_reg_buf_mr))
         return AV_SYSTEM(ibv_reg_buf_mr, pd, buf, addr, length, access);
     if (!holds(buf, pd, addr, length))
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(AV_WHY(
+            EINVAL, "the %zu bytes at %p are not all in that buffer, or it is another domain's",
+            length, addr));
     return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, (unsigned)access);
 }
 
@@ -156,16 +160,25 @@ struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *attr)
     const uint64_t mask = request->mask;
     const bool is_dmabuf = mask & (HAS_FD | HAS_FD_OFFSET);
     if (is_dmabuf == !!(mask & HAS_ADDRESS))
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(
+            AV_WHY(EINVAL, "comp_mask must name either an address or a descriptor"));
     if (mask & ~(uint64_t)(HAS_IOVA | HAS_ADDRESS | HAS_BUFFER))
         return av_refuse_with_null(EOPNOTSUPP);
     if ((mask & HAS_BUFFER) && !holds(request->buffer, pd, request->address, request->length))
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(AV_WHY(
+            EINVAL, "the %zu bytes at %p are not all in that buffer, or it is another domain's",
+            request->length, request->address));
     const uint64_t iova = mask & HAS_IOVA ? request->iova : (uintptr_t)request->address;
     return ibv_reg_mr_iova2(pd, request->address, request->length, iova, (unsigned)request->access);
 }
 
 /* NOLINTBEGIN(readability-redundant-declaration) */
+
+static intptr_t refuse_as(const char *name, enum av_system_call call)
+{
+    av_log_refusal(name, EOPNOTSUPP);
+    return av_system_refuse(call);
+}
 
 /* Declares and defines a call that only a real device has. The last arguments are its own. */
 #define ONLY_REAL(result, name, parameters, is_real, ...)            \
@@ -173,7 +186,7 @@ struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *attr)
     result name parameters                                           \
     {                                                                \
         return (is_real) ? AV_SYSTEM(name, __VA_ARGS__)              \
-                         : (result)av_system_refuse(AV_CALL_##name); \
+                         : (result)refuse_as(#name, AV_CALL_##name); \
     }
 
 /* For the kinds of object that ours never makes. */

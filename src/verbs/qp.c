@@ -1,4 +1,5 @@
 /* Queue pairs. */
+#include "core/names.h"
 #include "core/xrc.h"
 #include "verbs/builder.h"
 #include "verbs/operations.h"
@@ -12,7 +13,8 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
     if (av_inject_refuses(AV_CALL_CREATE_QP))
         return NULL;
     if (qp_init_attr->qp_type == IBV_QPT_XRC_RECV)
-        return av_refuse_with_null(EINVAL); /* it needs a domain */
+        return av_refuse_with_null(
+            AV_WHY(EINVAL, "an XRC_RECV QP needs an XRC domain: use ibv_create_qp_ex"));
     struct av_qp *qp;
     const int error = av_qp_create(av_pd_of(pd), qp_init_attr, &qp);
     if (error)
@@ -28,7 +30,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
         return AV_SYSTEM(ibv_destroy_qp, qp);
     if (av_inject_refuses(AV_CALL_DESTROY_QP))
         return errno;
-    return av_result_as_errno(qp ? av_qp_destroy(av_qp_of(qp)) : -EINVAL);
+    return av_result_as_errno(qp ? av_qp_destroy(av_qp_of(qp))
+                                 : AV_BECAUSE(EINVAL, "the QP is NULL"));
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
@@ -66,21 +69,25 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_
 static struct ibv_qp *open_target(struct ibv_context *context, struct ibv_xrcd *xrcd,
                                   uint32_t number, void *user)
 {
+    const char *call = number ? "ibv_open_qp" : "ibv_create_qp_ex";
     if (!xrcd || xrcd->context != context)
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_call_with_null(
+            call, AV_WHY(EINVAL, "xrcd is not given, or is another context's"));
     struct av_qp *handle;
     const int error = av_xrc_open_target(av_xrcd_of(xrcd), number, user, &handle);
-    return error ? av_refuse_with_null(-error) : &handle->verbs;
+    return error ? av_refuse_call_with_null(call, -error) : &handle->verbs;
 }
 
 static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
     const uint32_t needed = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
     if (attr->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED)
-        return av_refuse_with_null(EOPNOTSUPP);
+        return av_refuse_with_null(
+            AV_WHY(EOPNOTSUPP, "comp_mask is %#x, with unknown bits", attr->comp_mask));
     if ((attr->comp_mask & needed) != needed || attr->qp_type != IBV_QPT_XRC_RECV ||
         attr->qp_num == 0)
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(AV_WHY(
+            EINVAL, "it needs an xrcd, a qp_num, the type XRC_RECV, and all three in comp_mask"));
     return open_target(context, attr->xrcd, attr->qp_num,
                        attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL);
 }
@@ -92,9 +99,17 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
                            IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     const uint32_t flags = parts & IBV_QP_INIT_ATTR_CREATE_FLAGS ? attr->create_flags : 0;
     const bool has_builder = parts & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    if ((parts & ~known) || (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) ||
-        (has_builder && !av_builder_serves(attr->qp_type, attr->send_ops_flags)))
-        return av_refuse_with_null(EOPNOTSUPP);
+    if (parts & ~known)
+        return av_refuse_with_null(
+            AV_WHY(EOPNOTSUPP, "this device lacks the bits %#x of comp_mask", parts & ~known));
+    if (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB)
+        return av_refuse_with_null(AV_WHY(
+            EOPNOTSUPP, "create_flags is %#x, and may have only IBV_QP_CREATE_BLOCK_SELF_MCAST_LB",
+            flags));
+    if (has_builder && !av_builder_serves(attr->qp_type, attr->send_ops_flags))
+        return av_refuse_with_null(
+            AV_WHY(EOPNOTSUPP, "send_ops_flags is %#" PRIx64 ", which is more than %s has",
+                   attr->send_ops_flags, av_qp_type_name(attr->qp_type)));
     if (attr->qp_type == IBV_QPT_XRC_RECV) {
         struct ibv_qp *handle = open_target(
             context, parts & IBV_QP_INIT_ATTR_XRCD ? attr->xrcd : NULL, 0, attr->qp_context);
@@ -104,7 +119,8 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
         return handle;
     }
     if (!(parts & IBV_QP_INIT_ATTR_PD) || !attr->pd || attr->pd->context != context)
-        return av_refuse_with_null(EINVAL);
+        return av_refuse_with_null(
+            AV_WHY(EINVAL, "pd is not in comp_mask, or is NULL or another context's"));
 
     struct ibv_qp_init_attr init = {attr->qp_context, attr->send_cq, attr->recv_cq,   attr->srq,
                                     attr->cap,        attr->qp_type, attr->sq_sig_all};
@@ -124,7 +140,10 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_qp_to_qp_ex, qp);
-    return av_qp_of(qp)->builder ? &av_qp_of(qp)->extended : av_refuse_with_null(EOPNOTSUPP);
+    return av_qp_of(qp)->builder
+               ? &av_qp_of(qp)->extended
+               : av_refuse_with_null(AV_WHY(
+                     EOPNOTSUPP, "the QP was created without IBV_QP_INIT_ATTR_SEND_OPS_FLAGS"));
 }
 
 void av_offer_extended_qps(struct verbs_context *context)

@@ -56,7 +56,8 @@ static void copy_resized(void *to, size_t to_size, const void *from, size_t from
 
 static bool is_only_entry(uint32_t port_num, int64_t index)
 {
-    return port_num == AV_PORT_NUMBER && index == 0;
+    return av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER) == 0 &&
+           av_check_range("index", index, 0, 0) == 0;
 }
 
 static bool is_roce(struct ibv_context *context)
@@ -111,7 +112,11 @@ int av_verbs_query_device_ex(struct ibv_context *context,
                              struct ibv_device_attr_ex *attr, size_t size)
 {
     if ((input && input->comp_mask) || size < sizeof attr->orig_attr)
-        return av_refuse_with_errno(EINVAL);
+        return av_refuse_call(
+            "ibv_query_device_ex",
+            AV_WHY(EINVAL,
+                   "the input's comp_mask is not 0, or %zu bytes are too few for the result",
+                   size));
 
     struct ibv_device_attr_ex known;
     memset(&known, 0, sizeof known); /* the padding too: a newer header may have fields there */
@@ -136,8 +141,8 @@ int av_verbs_query_port(struct ibv_context *context, uint8_t port_num, struct ib
 {
     if (av_inject_refuses(AV_CALL_QUERY_PORT))
         return errno;
-    if (port_num != AV_PORT_NUMBER)
-        return av_refuse_with_errno(EINVAL);
+    if (av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER))
+        return av_refuse_call("ibv_query_port", EINVAL);
 
     const struct av_host *host = host_of(context);
     const bool is_up = av_host_link_is_up(host);
@@ -190,8 +195,11 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 {
     if (av_is_real(context))
         return AV_SYSTEM(_ibv_query_gid_ex, context, port_num, gid_index, entry, flags, entry_size);
-    if (!is_only_entry(port_num, gid_index) || flags != 0 || entry_size < sizeof *entry)
+    if (!is_only_entry(port_num, gid_index) || av_check_range("flags", flags, 0, 0))
         return av_refuse_with_errno(EINVAL);
+    if (entry_size < sizeof *entry)
+        return av_refuse_with_errno(
+            AV_WHY(EINVAL, "%zu bytes are too few for an entry", entry_size));
 
     struct ibv_gid_entry known = {
         .port_num = AV_PORT_NUMBER,
@@ -209,7 +217,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
     if (av_is_real(context))
         return AV_SYSTEM(_ibv_query_gid_table, context, entries, max_entries, flags, entry_size);
     if (max_entries == 0)
-        return -av_refuse_with_errno(EINVAL);
+        return -av_refuse_with_errno(AV_WHY(EINVAL, "max_entries is 0, and the table has 1"));
     const int error = _ibv_query_gid_ex(context, AV_PORT_NUMBER, 0, entries, flags, entry_size);
     return error ? -error : 1;
 }
@@ -239,7 +247,10 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_get_pkey_index, context, port_num, pkey);
-    if (port_num != AV_PORT_NUMBER)
+    if (av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER))
         return av_refuse_with_minus_one(EINVAL);
-    return be16toh(pkey) == AV_DEFAULT_PKEY ? 0 : av_refuse_with_minus_one(ENOENT);
+    return be16toh(pkey) == AV_DEFAULT_PKEY
+               ? 0
+               : av_refuse_with_minus_one(AV_WHY(ENOENT, "the only P_Key is %#x, not %#x",
+                                                 AV_DEFAULT_PKEY, be16toh(pkey)));
 }

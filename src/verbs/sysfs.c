@@ -33,7 +33,8 @@ const char *ibv_get_sysfs_path(void)
 int ibv_read_sysfs_file(const char *directory, const char *file, char *text, size_t size)
 {
     if (directory[0] == '\0' || size == 0)
-        return av_refuse_with_minus_one(EINVAL);
+        return av_refuse_with_minus_one(
+            AV_WHY(EINVAL, "the directory's name is empty, or the size is 0"));
     char path[PATH_MAX];
     if ((size_t)snprintf(path, sizeof path, "%s/%s", directory, file) >= sizeof path)
         return av_refuse_with_minus_one(ENAMETOOLONG);
