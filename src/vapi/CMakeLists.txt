@@ -26,8 +26,8 @@ function(add_vapi_library name)
 endfunction()
 
 add_vapi_library(vapi
-                 address.c async.c backlog.c block.c cq.c dispatcher.c fmr.c handles.c hca.c
-                 hca_query.c mr.c mtl_common.c multicast.c mw.c notify.c pd.c poll.c post.c
+                 address.c async.c backlog.c block.c cq.c dispatcher.c explain.c fmr.c handles.c
+                 hca.c hca_query.c mr.c mtl_common.c multicast.c mw.c notify.c pd.c poll.c post.c
                  post_receive.c qp.c qp_state.c queue.c region.c roce.c srq.c srq_room.c store.c
                  text_masks.c text_names.c text_results.c transitions.c unsupported.c watcher.c)
 add_vapi_library(mtl_common mtl_common.c)

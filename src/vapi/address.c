@@ -76,7 +76,7 @@ static void replace_device_handle(struct vapi_address *address, struct ibv_ah *r
 static VAPI_ret_t point_at(struct vapi_address *address, const VAPI_ud_av_t *given)
 {
     if (!given)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "given is NULL");
 
     VAPI_ud_av_t vector = *given;
     struct ibv_port_attr port;
@@ -85,11 +85,16 @@ static VAPI_ret_t point_at(struct vapi_address *address, const VAPI_ud_av_t *giv
     if (result != VAPI_OK)
         return result;
     if (!av_vapi_address_suits(&vector, &port))
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(
+            VAPI_EINVAL_PARAM,
+            "sl is %u, and must be at most 15; sgid_index is %u, and must be below %d", vector.sl,
+            vector.sgid_index, port.gid_tbl_len);
 
     struct ibv_ah_attr attr = av_vapi_address_for_device(&vector);
     if (!av_vapi_roce_route(address->pd->object.hca, &attr))
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "the address vector leads to no RoCE host: give a GID, or a LID of "
+                               "the subnet or the hosts file");
 
     struct ibv_ah *verbs = ibv_create_ah(address->pd->verbs, &attr);
     if (!verbs)
@@ -115,7 +120,7 @@ static VAPI_ret_t create_address(struct vapi_pd *pd, const VAPI_ud_av_t *vector,
                                  VAPI_ud_av_hndl_t *handle)
 {
     if (!handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "handle is NULL");
 
     struct vapi_address *address = calloc(1, sizeof *address);
     if (!address)
@@ -136,7 +141,7 @@ static VAPI_ret_t create_address(struct vapi_pd *pd, const VAPI_ud_av_t *vector,
 static VAPI_ret_t query_address(const struct vapi_address *address, VAPI_ud_av_t *vector)
 {
     if (!vector)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "vector is NULL");
     *vector = address->vector;
     return VAPI_OK;
 }
@@ -149,7 +154,7 @@ VAPI_ret_t VAPI_create_addr_hndl(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t pd, VAPI_ud
     VAPI_ret_t result =
         domain ? create_address(domain, address, av) : av_vapi_refuse(hca, VAPI_EINVAL_PD_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_modify_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av, VAPI_ud_av_t *address)
@@ -158,7 +163,7 @@ VAPI_ret_t VAPI_modify_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av, VAPI
     struct vapi_address *found = av_vapi_find(hca, av, VAPI_KIND_ADDRESS);
     VAPI_ret_t result = found ? point_at(found, address) : av_vapi_refuse(hca, VAPI_EINVAL_AV_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av, VAPI_ud_av_t *address)
@@ -168,7 +173,7 @@ VAPI_ret_t VAPI_query_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av, VAPI_
     VAPI_ret_t result =
         found ? query_address(found, address) : av_vapi_refuse(hca, VAPI_EINVAL_AV_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_destroy_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av)
@@ -177,5 +182,5 @@ VAPI_ret_t VAPI_destroy_addr_hndl(VAPI_hca_hndl_t hca, VAPI_ud_av_hndl_t av)
     struct vapi_address *found = av_vapi_find(hca, av, VAPI_KIND_ADDRESS);
     VAPI_ret_t result = found ? destroy_address(found) : av_vapi_refuse(hca, VAPI_EINVAL_AV_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

@@ -142,7 +142,7 @@ static VAPI_ret_t set_handler(struct vapi_hca *hca, VAPI_async_event_handler_t f
                               EVAPI_async_handler_hndl_t *handle)
 {
     if (!function || !handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "function or handle is NULL");
 
     struct vapi_async_handler *handler = calloc(1, sizeof *handler);
     VAPI_ret_t result = handler ? start_watching(hca) : VAPI_EAGAIN;
@@ -204,7 +204,7 @@ VAPI_ret_t EVAPI_set_async_event_handler(VAPI_hca_hndl_t hca, VAPI_async_event_h
     VAPI_ret_t result =
         adapter ? set_handler(adapter, handler, user, handle) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_clear_async_event_handler(VAPI_hca_hndl_t hca, EVAPI_async_handler_hndl_t handle)
@@ -213,5 +213,5 @@ VAPI_ret_t EVAPI_clear_async_event_handler(VAPI_hca_hndl_t hca, EVAPI_async_hand
     struct vapi_async_handler *handler = av_vapi_find(hca, handle, VAPI_KIND_ASYNC_HANDLER);
     VAPI_ret_t result = handler ? clear_handler(handler) : av_vapi_refuse(hca, VAPI_EINVAL_PARAM);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

@@ -89,7 +89,8 @@ static VAPI_ret_t poll_or_sleep(struct vapi_cq *cq, MT_size_t microseconds,
                                 VAPI_wc_desc_t *completion)
 {
     if (cq->handler != EVAPI_POLL_CQ_UNBLOCK_HANDLER)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "the CQ's handler is not EVAPI_POLL_CQ_UNBLOCK_HANDLER");
 
     VAPI_ret_t result = av_vapi_poll(cq, completion);
     if (result != VAPI_CQ_EMPTY)
@@ -109,7 +110,8 @@ static VAPI_ret_t poll_or_sleep(struct vapi_cq *cq, MT_size_t microseconds,
 static VAPI_ret_t unblock(struct vapi_cq *cq)
 {
     if (cq->handler != EVAPI_POLL_CQ_UNBLOCK_HANDLER)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "the CQ's handler is not EVAPI_POLL_CQ_UNBLOCK_HANDLER");
     /* The caller can't know whether the other thread has fallen asleep yet. */
     cq->unblock_pending = !cq->sleepers_unwoken;
     av_vapi_wake_sleepers(cq);
@@ -122,10 +124,10 @@ VAPI_ret_t EVAPI_poll_cq_block(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, MT_size_t
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     VAPI_ret_t result = poll_or_sleep(found, microseconds, completion);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_poll_cq_unblock(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq)
@@ -133,8 +135,8 @@ VAPI_ret_t EVAPI_poll_cq_unblock(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq)
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     VAPI_ret_t result = unblock(found);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

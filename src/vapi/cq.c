@@ -11,9 +11,11 @@ static VAPI_ret_t create_cq(struct vapi_hca *hca, VAPI_cqe_num_t least, VAPI_cq_
                             VAPI_cqe_num_t *size)
 {
     if (!handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "handle is NULL");
     if (least > largest_size(hca))
-        return VAPI_E2BIG_CQ_NUM;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_CQ_NUM,
+                               "%u entries are asked for, and a CQ has at most %u", least,
+                               largest_size(hca));
 
     struct vapi_cq *cq = calloc(1, sizeof *cq);
     if (!cq)
@@ -54,7 +56,7 @@ static VAPI_ret_t destroy_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t handle)
         if (!cq)
             return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
         if (!silence_if_idle(cq))
-            return VAPI_EBUSY;
+            return AV_VAPI_BECAUSE(VAPI_EBUSY, "a QP still uses the CQ");
     } while (av_vapi_dispatcher_await(cq->object.hca, cq->object.handle));
 
     cq->object.hca->users--;
@@ -72,7 +74,9 @@ static VAPI_ret_t resize_cq(struct vapi_cq *cq, VAPI_cqe_num_t least, VAPI_cqe_n
     if (result != VAPI_OK)
         return result;
     if (least > largest_size(cq->object.hca) || least < cq->backlog.count)
-        return VAPI_E2BIG_CQ_NUM;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_CQ_NUM,
+                               "%u entries are asked for; the CQ holds %zu, and has at most %u",
+                               least, (size_t)cq->backlog.count, largest_size(cq->object.hca));
     cq->size = av_vapi_max(least, 1);
     if (size)
         *size = cq->size;
@@ -86,7 +90,7 @@ VAPI_ret_t VAPI_create_cq(VAPI_hca_hndl_t hca, VAPI_cqe_num_t least, VAPI_cq_hnd
     struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? create_cq(adapter, least, cq, size) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_destroy_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq)
@@ -94,7 +98,7 @@ VAPI_ret_t VAPI_destroy_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq)
     av_vapi_control_lock();
     VAPI_ret_t result = destroy_cq(hca, cq);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_resize_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t least,
@@ -103,10 +107,10 @@ VAPI_ret_t VAPI_resize_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     VAPI_ret_t result = resize_cq(found, least, size);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t *size)
@@ -114,11 +118,11 @@ VAPI_ret_t VAPI_query_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t 
     const struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     if (size)
         *size = found->size;
     av_vapi_leave(&found->object);
-    return size ? VAPI_OK : VAPI_EINVAL_PARAM;
+    return AV_VAPI_ANSWER(size ? VAPI_OK : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "size is NULL"));
 }
 
 VAPI_ret_t EVAPI_set_priv_context4cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, void *user)
@@ -126,7 +130,7 @@ VAPI_ret_t EVAPI_set_priv_context4cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, voi
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     found->user = user;
     av_vapi_leave(&found->object);
     return VAPI_OK;
@@ -137,9 +141,9 @@ VAPI_ret_t EVAPI_get_priv_context4cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, voi
     const struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     if (user)
         *user = found->user;
     av_vapi_leave(&found->object);
-    return user ? VAPI_OK : VAPI_EINVAL_PARAM;
+    return AV_VAPI_ANSWER(user ? VAPI_OK : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "user is NULL"));
 }

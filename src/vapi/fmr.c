@@ -17,18 +17,25 @@ struct vapi_fmr {
 static VAPI_ret_t check_properties(const EVAPI_fmr_t *properties)
 {
     if (!av_vapi_rights_are_valid(properties->acl) || properties->acl & VAPI_EN_MEMREG_BIND)
-        return VAPI_EINVAL_ACL;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_ACL,
+                               "acl is %#x: it has an unknown right, or a remote write without "
+                               "VAPI_EN_LOCAL_WRITE, or VAPI_EN_MEMREG_BIND",
+                               properties->acl);
     if (!properties->max_pages || properties->log2_page_sz < MIN_LOG2_PAGE ||
         properties->log2_page_sz > MAX_LOG2_PAGE)
-        return VAPI_EINVAL_LEN;
-    return properties->max_outstanding_maps ? VAPI_OK : VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_LEN,
+                               "max_pages is %zu and log2_page_sz %u, and one is out of range",
+                               (size_t)properties->max_pages, properties->log2_page_sz);
+    return properties->max_outstanding_maps
+               ? VAPI_OK
+               : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "max_outstanding_maps is 0");
 }
 
 static VAPI_ret_t alloc_fmr(struct vapi_hca *hca, const EVAPI_fmr_t *properties,
                             EVAPI_fmr_hndl_t *handle)
 {
     if (!properties || !handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "properties or handle is NULL");
 
     struct vapi_pd *pd = av_vapi_find(hca->object.handle, properties->pd_hndl, VAPI_KIND_PD);
     VAPI_ret_t result = pd ? check_properties(properties) : VAPI_EINVAL_PD_HNDL;
@@ -59,13 +66,18 @@ static VAPI_ret_t map_fmr(struct vapi_fmr *fmr, const EVAPI_fmr_map_t *map, VAPI
                           VAPI_rkey_t *rkey)
 {
     if (!map || !lkey || !rkey)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "map, lkey or rkey is NULL");
     if (map->page_array_len)
-        return VAPI_ENOSYS; /* physical pages */
+        return AV_VAPI_BECAUSE(VAPI_ENOSYS,
+                               "physical pages can't be mapped; page_array_len must be 0");
     if (!fits(&fmr->properties, map))
-        return VAPI_EINVAL_LEN;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_LEN,
+                               "%" PRIu64 " bytes at %#" PRIx64 " don't fit in max_pages",
+                               (uint64_t)map->size, (uint64_t)map->start);
     if (fmr->maps == fmr->properties.max_outstanding_maps)
-        return VAPI_EAGAIN;
+        return AV_VAPI_BECAUSE(VAPI_EAGAIN,
+                               "all %u of max_outstanding_maps are used; unmap it first",
+                               fmr->properties.max_outstanding_maps);
 
     const VAPI_mr_t wanted = {.start = map->start,
                               .size = map->size,
@@ -117,7 +129,7 @@ VAPI_ret_t EVAPI_alloc_fmr(VAPI_hca_hndl_t hca, EVAPI_fmr_t *properties, EVAPI_f
     struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? alloc_fmr(adapter, properties, fmr) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_map_fmr(VAPI_hca_hndl_t hca, EVAPI_fmr_hndl_t fmr, EVAPI_fmr_map_t *map,
@@ -128,7 +140,7 @@ VAPI_ret_t EVAPI_map_fmr(VAPI_hca_hndl_t hca, EVAPI_fmr_hndl_t fmr, EVAPI_fmr_ma
     VAPI_ret_t result =
         found ? map_fmr(found, map, lkey, rkey) : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_unmap_fmr(VAPI_hca_hndl_t hca, MT_size_t count, EVAPI_fmr_hndl_t *fmrs)
@@ -136,7 +148,7 @@ VAPI_ret_t EVAPI_unmap_fmr(VAPI_hca_hndl_t hca, MT_size_t count, EVAPI_fmr_hndl_
     av_vapi_control_lock();
     VAPI_ret_t result = unmap_fmrs(hca, count, fmrs);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_free_fmr(VAPI_hca_hndl_t hca, EVAPI_fmr_hndl_t fmr)
@@ -145,5 +157,5 @@ VAPI_ret_t EVAPI_free_fmr(VAPI_hca_hndl_t hca, EVAPI_fmr_hndl_t fmr)
     struct vapi_fmr *found = av_vapi_find(hca, fmr, VAPI_KIND_FMR);
     VAPI_ret_t result = found ? free_fmr(found) : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

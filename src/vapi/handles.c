@@ -185,8 +185,11 @@ static void *object_in(const struct slot *slot, VAPI_hca_hndl_t hca, uint64_t ha
 void *av_vapi_find(VAPI_hca_hndl_t hca, uint64_t handle, enum vapi_kind kind)
 {
     const struct slot *slot = slot_of(handle);
+    void *object = slot ? object_in(slot, hca, handle, kind) : NULL;
 
-    return slot ? object_in(slot, hca, handle, kind) : NULL;
+    if (!object)
+        av_vapi_note_bad_handle(handle);
+    return object;
 }
 
 struct vapi_hca *av_vapi_find_hca(VAPI_hca_hndl_t hca)
@@ -204,12 +207,16 @@ void *av_vapi_enter(VAPI_hca_hndl_t hca, uint64_t handle, enum vapi_kind kind)
     struct slot *slot = slot_of(handle);
 
     /* The lock of another kind may be one that the caller holds. */
-    if (!slot || slot->kind != kind)
+    if (!slot || slot->kind != kind) {
+        av_vapi_note_bad_handle(handle);
         return NULL;
+    }
     pthread_mutex_lock(&slot->lock);
     void *object = object_in(slot, hca, handle, kind);
-    if (!object)
+    if (!object) {
         pthread_mutex_unlock(&slot->lock);
+        av_vapi_note_bad_handle(handle);
+    }
     return object;
 }
 

@@ -5,6 +5,8 @@
 #ifndef AV_VAPI_HANDLES_H
 #define AV_VAPI_HANDLES_H
 
+#include "explain.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>

@@ -119,7 +119,9 @@ static VAPI_ret_t detach(VAPI_hca_hndl_t handle, bool altogether)
     } else if (hca->attachments > 1 && !altogether) {
         hca->attachments--;
     } else if (is_busy(hca)) {
-        result = VAPI_EBUSY;
+        result = AV_VAPI_BECAUSE(VAPI_EBUSY,
+                                 "%zu objects of the adapter are left, or a handler is the caller",
+                                 (size_t)hca->users);
     } else {
         av_vapi_async_clear_all(hca);
         av_vapi_remove(&hca->object);
@@ -155,16 +157,17 @@ VAPI_ret_t EVAPI_list_hcas(u_int32_t room, u_int32_t *count, VAPI_hca_id_t *name
     int found = 0;
 
     if (!count || (room && !names))
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_ANSWER(VAPI_EINVAL_PARAM);
 
     struct ibv_device **devices = ibv_get_device_list(&found);
     *count = devices ? (uint32_t)found : 0;
     if (!devices)
-        return VAPI_ESYSCALL;
+        return AV_VAPI_ANSWER(VAPI_ESYSCALL);
     ibv_free_device_list(devices);
 
     if (*count > room)
-        return VAPI_EAGAIN;
+        return AV_VAPI_ANSWER(AV_VAPI_BECAUSE(
+            VAPI_EAGAIN, "there are %u adapters, and room for %u names", *count, room));
     for (uint32_t i = 0; i < *count; i++)
         spell_alias(names[i], (int)i);
     return VAPI_OK;
@@ -173,20 +176,22 @@ VAPI_ret_t EVAPI_list_hcas(u_int32_t room, u_int32_t *count, VAPI_hca_id_t *name
 VAPI_ret_t EVAPI_get_hca_hndl(const char *name, VAPI_hca_hndl_t *hca)
 {
     if (!hca)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_ANSWER(AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "hca is NULL"));
 
     av_vapi_control_lock();
     struct ibv_device **devices = ibv_get_device_list(NULL);
     struct ibv_device *device = device_named(devices, name);
-    VAPI_ret_t result = device ? attach(device, hca) : VAPI_EINVAL_HCA_ID;
+    VAPI_ret_t result = device ? attach(device, hca)
+                               : AV_VAPI_BECAUSE(VAPI_EINVAL_HCA_ID, "no adapter is named %.64s",
+                                                 name ? name : "NULL");
     free_devices(devices);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_release_hca_hndl(VAPI_hca_hndl_t hca)
 {
-    return detach(hca, false);
+    return AV_VAPI_ANSWER(detach(hca, false));
 }
 
 VAPI_ret_t VAPI_open_hca(const char *name, VAPI_hca_hndl_t *hca)
@@ -196,7 +201,7 @@ VAPI_ret_t VAPI_open_hca(const char *name, VAPI_hca_hndl_t *hca)
 
     if (hca)
         *hca = attached;
-    return result == VAPI_OK ? VAPI_EBUSY : result;
+    return result == VAPI_OK ? VAPI_EBUSY : AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_open_hca(const char *name, EVAPI_hca_profile_t *request,
@@ -209,7 +214,7 @@ VAPI_ret_t EVAPI_open_hca(const char *name, EVAPI_hca_profile_t *request,
 
 VAPI_ret_t VAPI_close_hca(VAPI_hca_hndl_t hca)
 {
-    return detach(hca, true);
+    return AV_VAPI_ANSWER(detach(hca, true));
 }
 
 VAPI_ret_t EVAPI_close_hca(const char *name)
@@ -217,5 +222,5 @@ VAPI_ret_t EVAPI_close_hca(const char *name)
     VAPI_hca_hndl_t attached;
     VAPI_ret_t result = look_up(name, &attached);
 
-    return attached == VAPI_INVAL_HNDL ? result : detach(attached, true);
+    return AV_VAPI_ANSWER(attached == VAPI_INVAL_HNDL ? result : detach(attached, true));
 }

@@ -69,7 +69,7 @@ static VAPI_ret_t query_cap(const struct vapi_hca *hca, VAPI_hca_vendor_t *vendo
                             VAPI_hca_cap_t *cap)
 {
     if (!vendor || !cap)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "vendor or cap is NULL");
 
     *vendor = (VAPI_hca_vendor_t){
         .vendor_id = hca->limits.vendor_id,
@@ -85,7 +85,8 @@ VAPI_ret_t av_vapi_query_port(const struct vapi_hca *hca, IB_port_t port,
                               struct ibv_port_attr *attr)
 {
     if (port < 1 || port > hca->limits.phys_port_cnt)
-        return VAPI_EINVAL_PORT;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PORT, "the port is %u, and must be from 1 to %u", port,
+                               hca->limits.phys_port_cnt);
 
     int error = ibv_query_port(hca->context, port, attr);
     if (error || attr->link_layer != IBV_LINK_LAYER_ETHERNET)
@@ -104,7 +105,8 @@ static VAPI_ret_t query_port(const struct vapi_hca *hca, IB_port_t port,
                              VAPI_hca_port_t *properties)
 {
     struct ibv_port_attr attr;
-    VAPI_ret_t result = properties ? av_vapi_query_port(hca, port, &attr) : VAPI_EINVAL_PARAM;
+    VAPI_ret_t result = properties ? av_vapi_query_port(hca, port, &attr)
+                                   : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "properties is NULL");
 
     if (result != VAPI_OK)
         return result;
@@ -131,10 +133,11 @@ static VAPI_ret_t query_port(const struct vapi_hca *hca, IB_port_t port,
 static VAPI_ret_t check_room(uint16_t length, uint16_t room, uint16_t *count, const void *table)
 {
     if (!count)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "count is NULL");
     *count = length;
     if (length > room)
-        return VAPI_EAGAIN;
+        return AV_VAPI_BECAUSE(VAPI_EAGAIN, "the table has %u entries, and there is room for %u",
+                               (unsigned)length, (unsigned)room);
     return length && !table ? VAPI_EINVAL_PARAM : VAPI_OK;
 }
 
@@ -184,7 +187,7 @@ VAPI_ret_t VAPI_query_hca_cap(VAPI_hca_hndl_t hca, VAPI_hca_vendor_t *vendor, VA
     const struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? query_cap(adapter, vendor, cap) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_hca_port_prop(VAPI_hca_hndl_t hca, IB_port_t port,
@@ -194,7 +197,7 @@ VAPI_ret_t VAPI_query_hca_port_prop(VAPI_hca_hndl_t hca, IB_port_t port,
     const struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? query_port(adapter, port, properties) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_hca_gid_tbl(VAPI_hca_hndl_t hca, IB_port_t port, u_int16_t room,
@@ -205,7 +208,7 @@ VAPI_ret_t VAPI_query_hca_gid_tbl(VAPI_hca_hndl_t hca, IB_port_t port, u_int16_t
     VAPI_ret_t result =
         adapter ? query_gids(adapter, port, room, count, table) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_hca_pkey_tbl(VAPI_hca_hndl_t hca, IB_port_t port, u_int16_t room,
@@ -216,5 +219,5 @@ VAPI_ret_t VAPI_query_hca_pkey_tbl(VAPI_hca_hndl_t hca, IB_port_t port, u_int16_
     VAPI_ret_t result =
         adapter ? query_pkeys(adapter, port, room, count, table) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

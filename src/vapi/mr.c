@@ -16,7 +16,9 @@ static VAPI_ret_t check_type(VAPI_mrw_type_t type)
 {
     if (type == VAPI_MR)
         return VAPI_OK;
-    return type == VAPI_MPR ? VAPI_ENOSYS : VAPI_EINVAL_PARAM;
+    return AV_VAPI_BECAUSE(
+        type == VAPI_MPR ? VAPI_ENOSYS : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "VAPI_MPR is NULL"),
+        "the region's type is %d, which can't be registered this way", (int)type);
 }
 
 static VAPI_ret_t create_mr(struct vapi_hca *hca, const VAPI_mr_t *wanted, uintptr_t memory,
@@ -43,7 +45,10 @@ static VAPI_ret_t create_mr(struct vapi_hca *hca, const VAPI_mr_t *wanted, uintp
 static VAPI_ret_t register_mr(struct vapi_hca *hca, const VAPI_mr_t *request,
                               VAPI_mr_hndl_t *handle, VAPI_mr_t *reply)
 {
-    VAPI_ret_t result = request && handle && reply ? check_type(request->type) : VAPI_EINVAL_PARAM;
+    VAPI_ret_t result =
+        request && handle && reply
+            ? check_type(request->type)
+            : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "request, handle or reply is NULL");
 
     if (result != VAPI_OK)
         return result;
@@ -55,7 +60,7 @@ static VAPI_ret_t register_shared(const struct vapi_mr *original, const VAPI_mr_
                                   VAPI_mr_hndl_t *handle, VAPI_mr_t *reply)
 {
     if (!request || !handle || !reply)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "request, handle or reply is NULL");
 
     const struct vapi_region *region = original->region;
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -76,7 +81,9 @@ static VAPI_ret_t reregister_mr(struct vapi_mr *mr, VAPI_mr_change_t changes,
     VAPI_ret_t result = VAPI_OK;
 
     if (!request || !handle || !reply || changes & ~(uint32_t)ALL_CHANGES)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "a pointer is NULL, or the changes, %#x, have unknown bits",
+                               changes);
     if (changes & VAPI_MR_CHANGE_TRANS) {
         result = check_type(request->type);
         wanted.start = request->start;
@@ -103,7 +110,7 @@ static VAPI_ret_t query_mr(const struct vapi_mr *mr, VAPI_mr_t *reply,
     bool is_remote = mr->region->description.acl & VAPI_REMOTE_RIGHTS;
 
     if (!reply)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "reply is NULL");
     *reply = mr->region->description;
     if (remote_start)
         *remote_start = is_remote ? reply->start : 0;
@@ -130,7 +137,7 @@ VAPI_ret_t VAPI_register_mr(VAPI_hca_hndl_t hca, VAPI_mr_t *request, VAPI_mr_hnd
     struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? register_mr(adapter, request, mr, reply) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_register_smr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_t *request,
@@ -141,7 +148,7 @@ VAPI_ret_t VAPI_register_smr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_t *
     VAPI_ret_t result = region ? register_shared(region, request, new_mr, reply)
                                : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_reregister_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_change_t changes,
@@ -152,7 +159,7 @@ VAPI_ret_t VAPI_reregister_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_ch
     VAPI_ret_t result = region ? reregister_mr(region, changes, request, new_mr, reply)
                                : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_t *reply,
@@ -163,7 +170,7 @@ VAPI_ret_t VAPI_query_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr, VAPI_mr_t *repl
     VAPI_ret_t result = region ? query_mr(region, reply, remote_start, remote_size)
                                : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_deregister_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr)
@@ -172,5 +179,5 @@ VAPI_ret_t VAPI_deregister_mr(VAPI_hca_hndl_t hca, VAPI_mr_hndl_t mr)
     struct vapi_mr *region = av_vapi_find(hca, mr, VAPI_KIND_MR);
     VAPI_ret_t result = region ? deregister_mr(region) : av_vapi_refuse(hca, VAPI_EINVAL_MR_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

@@ -23,7 +23,8 @@ static VAPI_ret_t check_request(VAPI_hca_hndl_t hca, const struct vapi_qp *qp, c
     if (!qp)
         return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
     if (qp->init.ts_type != VAPI_TS_UD)
-        return VAPI_EINVAL_SERVICE_TYPE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SERVICE_TYPE, "QP %#x is not of type VAPI_TS_UD",
+                               qp->number);
     return gid && IB_VALID_MULTICAST_GID(gid) ? VAPI_OK : VAPI_EINVAL_MCG_GID;
 }
 
@@ -54,7 +55,7 @@ static VAPI_ret_t detach(struct vapi_qp *qp, const IB_gid_t gid)
     struct vapi_group *group = *link;
 
     if (!group)
-        return VAPI_EINVAL_MCG_GID;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_MCG_GID, "the QP is not attached to that group");
 
     int error = ibv_detach_mcast(qp->verbs, &group->gid, group->lid);
     if (!error) {
@@ -73,7 +74,7 @@ VAPI_ret_t VAPI_attach_to_multicast(VAPI_hca_hndl_t hca, IB_gid_t gid, VAPI_qp_h
     if (found && result == VAPI_OK)
         result = attach(found, gid, lid);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_detach_from_multicast(VAPI_hca_hndl_t hca, IB_gid_t gid, VAPI_qp_hndl_t qp,
@@ -86,5 +87,5 @@ VAPI_ret_t VAPI_detach_from_multicast(VAPI_hca_hndl_t hca, IB_gid_t gid, VAPI_qp
     if (found && result == VAPI_OK)
         result = detach(found, gid);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

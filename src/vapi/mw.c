@@ -12,7 +12,7 @@ struct vapi_mw {
 static VAPI_ret_t alloc_mw(struct vapi_pd *pd, VAPI_mw_hndl_t *handle, VAPI_rkey_t *rkey)
 {
     if (!handle || !rkey)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "handle or rkey is NULL");
 
     struct vapi_mw *mw = calloc(1, sizeof *mw);
     if (!mw)
@@ -60,11 +60,19 @@ static VAPI_ret_t check_binding(const VAPI_mw_bind_t *binding, const VAPI_mr_t *
 {
     if (!(region->acl & VAPI_EN_MEMREG_BIND) || binding->acl & ~(uint32_t)VAPI_ALL_RIGHTS ||
         (binding->acl & VAPI_RIGHTS_THAT_WRITE && !(region->acl & VAPI_EN_LOCAL_WRITE)))
-        return VAPI_EINVAL_ACL;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_ACL,
+                               "the window's acl is %#x and the region's %#x, which needs "
+                               "VAPI_EN_MEMREG_BIND, and VAPI_EN_LOCAL_WRITE for a write",
+                               binding->acl, region->acl);
     if (binding->start < region->start || binding->start - region->start >= region->size)
-        return VAPI_EINVAL_VA;
-    return binding->size > region->size - (binding->start - region->start) ? VAPI_EINVAL_LEN
-                                                                           : VAPI_OK;
+        return AV_VAPI_BECAUSE(
+            VAPI_EINVAL_VA, "%#" PRIx64 " is not in the region (%" PRIu64 " bytes at %#" PRIx64 ")",
+            (uint64_t)binding->start, (uint64_t)region->size, (uint64_t)region->start);
+    return binding->size > region->size - (binding->start - region->start)
+               ? AV_VAPI_BECAUSE(
+                     VAPI_EINVAL_LEN, "the window ends %" PRIu64 " bytes past the region",
+                     (uint64_t)(binding->size - (region->size - (binding->start - region->start))))
+               : VAPI_OK;
 }
 
 static VAPI_ret_t translate(const struct vapi_mw *mw, const VAPI_mw_bind_t *binding,
@@ -89,11 +97,13 @@ static VAPI_ret_t bind_mw(const struct vapi_mw *mw, const VAPI_mw_bind_t *bindin
     struct ibv_mw_bind_info info;
 
     if (!binding || !rkey)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "binding or rkey is NULL");
     if (qp->init.ts_type == VAPI_TS_UD)
-        return VAPI_EINVAL_SERVICE_TYPE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SERVICE_TYPE,
+                               "QP %#x is of type VAPI_TS_UD, which binds no window", qp->number);
     if (qp->pd != mw->pd)
-        return VAPI_EINVAL_PD_HNDL;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PD_HNDL,
+                               "the QP and the window are in different domains");
 
     VAPI_ret_t result = translate(mw, binding, &info);
     if (result == VAPI_OK)
@@ -111,7 +121,7 @@ VAPI_ret_t VAPI_alloc_mw(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t pd, VAPI_mw_hndl_t 
     VAPI_ret_t result =
         domain ? alloc_mw(domain, mw, rkey) : av_vapi_refuse(hca, VAPI_EINVAL_PD_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw, VAPI_rkey_t *rkey,
@@ -122,7 +132,7 @@ VAPI_ret_t VAPI_query_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw, VAPI_rkey_t *rk
     VAPI_ret_t result =
         found ? query_mw(found, rkey, pd) : av_vapi_refuse(hca, VAPI_EINVAL_MW_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_bind_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw, const VAPI_mw_bind_t *binding,
@@ -141,7 +151,7 @@ VAPI_ret_t VAPI_bind_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw, const VAPI_mw_bi
         result = av_vapi_refuse(hca, window ? VAPI_EINVAL_QP_HNDL : VAPI_EINVAL_MW_HNDL);
     }
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_dealloc_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw)
@@ -150,5 +160,5 @@ VAPI_ret_t VAPI_dealloc_mw(VAPI_hca_hndl_t hca, VAPI_mw_hndl_t mw)
     struct vapi_mw *found = av_vapi_find(hca, mw, VAPI_KIND_MW);
     VAPI_ret_t result = found ? dealloc_mw(found) : av_vapi_refuse(hca, VAPI_EINVAL_MW_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

@@ -93,13 +93,13 @@ VAPI_ret_t VAPI_req_comp_notif(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cq_n
     VAPI_ret_t result = VAPI_EINVAL_NOTIF_TYPE;
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     if (kind == VAPI_NEXT_COMP)
         result = av_vapi_notify_at_count(found, 1);
     else if (kind == VAPI_SOLIC_COMP)
         result = notify_when_solicited(found);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_req_ncomp_notif(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t count)
@@ -108,18 +108,18 @@ VAPI_ret_t EVAPI_req_ncomp_notif(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cq
     VAPI_ret_t result = VAPI_E2BIG_CQ_NUM;
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     if (count && count <= av_vapi_min(found->size, MAX_WANTED_COUNT))
         result = av_vapi_notify_at_count(found, count);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 static VAPI_ret_t set_handler(struct vapi_cq *cq, VAPI_completion_event_handler_t handler,
                               void *user, EVAPI_compl_handler_hndl_t *handle)
 {
     if (!handler || !handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "handler or handle is NULL");
 
     VAPI_ret_t result = av_vapi_dispatcher_start(cq->object.hca);
     if (result != VAPI_OK)
@@ -149,17 +149,17 @@ VAPI_ret_t EVAPI_set_comp_eventh(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq,
     VAPI_ret_t result = found ? set_handler(found, handler, user, handle)
                               : av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_clear_comp_eventh(VAPI_hca_hndl_t hca, EVAPI_compl_handler_hndl_t handle)
 {
     if (handle == VAPI_INVAL_HNDL) /* none was ever set */
-        return av_vapi_refuse(hca, VAPI_OK);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_OK));
 
     av_vapi_control_lock();
     struct vapi_cq *found = av_vapi_find(hca, handle, VAPI_KIND_CQ);
     VAPI_ret_t result = found ? clear_handler(found) : av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

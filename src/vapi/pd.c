@@ -5,7 +5,7 @@
 static VAPI_ret_t alloc_pd(struct vapi_hca *hca, VAPI_pd_hndl_t *handle)
 {
     if (!handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "handle is NULL");
 
     struct vapi_pd *pd = calloc(1, sizeof *pd);
     if (!pd)
@@ -28,8 +28,11 @@ static VAPI_ret_t alloc_pd(struct vapi_hca *hca, VAPI_pd_hndl_t *handle)
 
 static VAPI_ret_t dealloc_pd(struct vapi_pd *pd)
 {
-    int error = pd->users ? EBUSY : ibv_dealloc_pd(pd->verbs);
+    if (pd->users)
+        return AV_VAPI_BECAUSE(VAPI_EBUSY, "%zu objects are still in the domain",
+                               (size_t)pd->users);
 
+    int error = ibv_dealloc_pd(pd->verbs);
     if (error)
         return av_vapi_result(error);
     pd->object.hca->users--;
@@ -46,12 +49,14 @@ VAPI_ret_t VAPI_alloc_pd(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t *pd)
     struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? alloc_pd(adapter, pd) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_alloc_pd(VAPI_hca_hndl_t hca, u_int32_t max_avs, VAPI_pd_hndl_t *pd)
 {
-    return max_avs ? VAPI_alloc_pd(hca, pd) : av_vapi_refuse(hca, VAPI_EINVAL_PARAM);
+    if (max_avs)
+        return VAPI_alloc_pd(hca, pd);
+    return AV_VAPI_ANSWER(av_vapi_refuse(hca, AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "max_avs is 0")));
 }
 
 VAPI_ret_t EVAPI_alloc_pd_sqp(VAPI_hca_hndl_t hca, u_int32_t max_avs, VAPI_pd_hndl_t *pd)
@@ -65,5 +70,5 @@ VAPI_ret_t VAPI_dealloc_pd(VAPI_hca_hndl_t hca, VAPI_pd_hndl_t pd)
     struct vapi_pd *domain = av_vapi_find(hca, pd, VAPI_KIND_PD);
     VAPI_ret_t result = domain ? dealloc_pd(domain) : av_vapi_refuse(hca, VAPI_EINVAL_PD_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

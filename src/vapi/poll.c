@@ -1,4 +1,5 @@
 /* From the device's completions, through the backlog, to the program. */
+#include "../verbs/front_log.h"
 #include "cq.h"
 #include "roce.h"
 #include "srq.h"
@@ -53,6 +54,9 @@ static void describe(const struct ibv_wc *wc, const struct vapi_request *request
     if (wc->status != IBV_WC_SUCCESS) {
         description->opcode = is_receive ? VAPI_CQE_RQ_SEND_DATA : VAPI_CQE_SQ_SEND_DATA;
         description->vendor_err_syndrome = wc->vendor_err;
+        anyverbs_private_log_error("QP %#x: wr_id %#" PRIx64
+                                   ", which failed, is the VAPI request with id %#" PRIx64,
+                                   wc->qp_num, (uint64_t)wc->wr_id, (uint64_t)request->id);
         return;
     }
     description->opcode = opcode_of(wc->opcode);
@@ -160,7 +164,8 @@ static VAPI_ret_t peek(struct vapi_cq *cq, size_t count)
 
 VAPI_ret_t av_vapi_poll(struct vapi_cq *cq, VAPI_wc_desc_t *completion)
 {
-    VAPI_ret_t result = completion ? peek(cq, 1) : VAPI_EINVAL_PARAM;
+    VAPI_ret_t result =
+        completion ? peek(cq, 1) : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "completion is NULL");
 
     if (result == VAPI_OK) {
         const struct vapi_completion *oldest = av_vapi_backlog_pop(&cq->backlog);
@@ -190,10 +195,10 @@ VAPI_ret_t VAPI_poll_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_wc_desc_t *
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
     VAPI_ret_t result = av_vapi_poll(found, completion);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_peek_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t count)
@@ -201,8 +206,12 @@ VAPI_ret_t EVAPI_peek_cq(VAPI_hca_hndl_t hca, VAPI_cq_hndl_t cq, VAPI_cqe_num_t 
     struct vapi_cq *found = av_vapi_enter(hca, cq, VAPI_KIND_CQ);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL);
-    VAPI_ret_t result = count && count <= found->size ? peek(found, count) : VAPI_E2BIG_CQ_NUM;
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_CQ_HNDL));
+    VAPI_ret_t result =
+        count && count <= found->size
+            ? peek(found, count)
+            : AV_VAPI_BECAUSE(VAPI_E2BIG_CQ_NUM, "the count is %u, and must be from 1 to %u", count,
+                              found->size);
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

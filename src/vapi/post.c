@@ -5,6 +5,7 @@
 
 #include <endian.h>
 #include <stddef.h>
+#include <vapi/vapi_common.h>
 
 enum {
     BATCH = 16,
@@ -43,17 +44,26 @@ static VAPI_ret_t check_send(const struct vapi_qp *qp, const VAPI_sr_desc_t *req
         is_inline || service != VAPI_TS_RC ? VAPI_SEND_WITH_IMM : VAPI_ATOMIC_FETCH_AND_ADD;
 
     if ((uint32_t)request->opcode < first_opcode || (uint32_t)request->opcode > last_opcode)
-        return VAPI_EINVAL_OP;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_OP, "QP %#x, of type %s, takes no %s%s", qp->number,
+                               VAPI_ts_type_sym(service), is_inline ? "inline " : "",
+                               VAPI_wr_opcode_sym(request->opcode));
     if (service == VAPI_TS_UD && !av_vapi_address_find(qp->pd, request->remote_ah))
-        return VAPI_EINVAL_AV_HNDL;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_AV_HNDL,
+                               "remote_ah is %#" PRIx64
+                               ", which is no address handle of the QP's domain",
+                               (uint64_t)request->remote_ah);
 
     VAPI_ret_t result = av_vapi_queue_check_list(&qp->send, request->sg_lst_p, request->sg_lst_len);
     if (result != VAPI_OK)
         return result;
     if (is_inline && message_bytes(request) > qp->init.cap.max_inline_data_sq)
-        return VAPI_EINVAL_SG_NUM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SG_NUM,
+                               "it has %" PRIu64 " inline bytes, and max_inline_data_sq is %u",
+                               message_bytes(request), qp->init.cap.max_inline_data_sq);
     if (is_atomic(request->opcode) && message_bytes(request) < ATOMIC_BYTES)
-        return VAPI_EINVAL_SG_FMT;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SG_FMT,
+                               "an atomic needs 8 bytes, and its list holds %" PRIu64,
+                               message_bytes(request));
     return VAPI_OK;
 }
 
@@ -111,16 +121,17 @@ static VAPI_ret_t post_sends(struct vapi_qp *qp, const VAPI_sr_desc_t *requests,
                              bool is_inline)
 {
     if (!requests || !count)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "requests or count is NULL or 0");
     if (!accepts_sends(qp))
-        return VAPI_EINVAL_QP_STATE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_QP_STATE, "QP %#x is in %s", qp->number,
+                               VAPI_qp_state_sym(qp->state));
     for (uint32_t i = 0; i < count; i++) {
         VAPI_ret_t result = check_send(qp, &requests[i], is_inline);
         if (result != VAPI_OK)
             return result;
     }
     if (!av_vapi_queue_has_room(&qp->send, count))
-        return VAPI_E2BIG_WR_NUM;
+        return av_vapi_queue_refuse(&qp->send, count);
 
     for (uint32_t done = 0; done < count; done += BATCH) {
         struct ibv_send_wr batch[BATCH];
@@ -143,9 +154,10 @@ VAPI_ret_t av_vapi_post_bind(struct vapi_qp *qp, struct ibv_mw *mw,
                              VAPI_comp_type_t type)
 {
     if (!accepts_sends(qp))
-        return VAPI_EINVAL_QP_STATE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_QP_STATE, "QP %#x is in %s", qp->number,
+                               VAPI_qp_state_sym(qp->state));
     if (!av_vapi_queue_has_room(&qp->send, 1))
-        return VAPI_E2BIG_WR_NUM;
+        return av_vapi_queue_refuse(&qp->send, 1);
 
     const struct vapi_request *recorded = av_vapi_queue_record(&qp->send, id, type);
     struct ibv_mw_bind bind = {
@@ -174,16 +186,16 @@ static VAPI_ret_t send_on(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t handle,
 
 VAPI_ret_t VAPI_post_sr(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_sr_desc_t *request)
 {
-    return send_on(hca, qp, request, 1, false);
+    return AV_VAPI_ANSWER(send_on(hca, qp, request, 1, false));
 }
 
 VAPI_ret_t EVAPI_post_inline_sr(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_sr_desc_t *request)
 {
-    return send_on(hca, qp, request, 1, true);
+    return AV_VAPI_ANSWER(send_on(hca, qp, request, 1, true));
 }
 
 VAPI_ret_t EVAPI_post_sr_list(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, u_int32_t count,
                               VAPI_sr_desc_t *requests)
 {
-    return av_vapi_list_result(send_on(hca, qp, requests, count, false));
+    return AV_VAPI_ANSWER(av_vapi_list_result(send_on(hca, qp, requests, count, false)));
 }

@@ -24,11 +24,12 @@ static struct ibv_recv_wr translate(const VAPI_rr_desc_t *request, struct vapi_r
 static VAPI_ret_t post_receives(struct vapi_qp *qp, const VAPI_rr_desc_t *requests, uint32_t count)
 {
     if (qp->srq)
-        return VAPI_EINVAL_SRQ_HNDL;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SRQ_HNDL, "QP %#x takes its receives from an SRQ",
+                               qp->number);
     if (!requests || !count)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "requests or count is NULL or 0");
     if (qp->state == VAPI_RESET)
-        return VAPI_EINVAL_QP_STATE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_QP_STATE, "QP %#x is in VAPI_RESET", qp->number);
     for (uint32_t i = 0; i < count; i++) {
         VAPI_ret_t result =
             av_vapi_queue_check_list(&qp->receive, requests[i].sg_lst_p, requests[i].sg_lst_len);
@@ -36,7 +37,7 @@ static VAPI_ret_t post_receives(struct vapi_qp *qp, const VAPI_rr_desc_t *reques
             return result;
     }
     if (!av_vapi_queue_has_room(&qp->receive, count))
-        return VAPI_E2BIG_WR_NUM;
+        return av_vapi_queue_refuse(&qp->receive, count);
 
     for (uint32_t done = 0; done < count; done += BATCH) {
         struct ibv_recv_wr batch[BATCH];
@@ -78,7 +79,7 @@ static VAPI_ret_t post_shared(struct vapi_srq *srq, const VAPI_rr_desc_t *reques
     if (result != VAPI_OK)
         return result;
     if (!av_vapi_queue_room(queue))
-        return VAPI_E2BIG_WR_NUM;
+        return av_vapi_queue_refuse(queue, 1);
 
     struct vapi_request *recorded = srq->spare[srq->spare_count - 1];
     *recorded =
@@ -96,20 +97,21 @@ static VAPI_ret_t post_shared(struct vapi_srq *srq, const VAPI_rr_desc_t *reques
 
 VAPI_ret_t VAPI_post_rr(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_rr_desc_t *request)
 {
-    return receive_on(hca, qp, request, 1);
+    return AV_VAPI_ANSWER(receive_on(hca, qp, request, 1));
 }
 
 VAPI_ret_t EVAPI_post_rr_list(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, u_int32_t count,
                               VAPI_rr_desc_t *requests)
 {
-    return av_vapi_list_result(receive_on(hca, qp, requests, count));
+    return AV_VAPI_ANSWER(av_vapi_list_result(receive_on(hca, qp, requests, count)));
 }
 
 VAPI_ret_t VAPI_post_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, u_int32_t count,
                          VAPI_rr_desc_t *requests, u_int32_t *posted)
 {
     struct vapi_srq *found = av_vapi_enter(hca, srq, VAPI_KIND_SRQ);
-    VAPI_ret_t result = count && !requests ? VAPI_EINVAL_PARAM : VAPI_OK;
+    VAPI_ret_t result =
+        count && !requests ? AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "requests is NULL") : VAPI_OK;
     uint32_t done = 0;
 
     if (found) {
@@ -123,5 +125,5 @@ VAPI_ret_t VAPI_post_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, u_int32_t cou
     }
     if (posted)
         *posted = done;
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

@@ -33,14 +33,21 @@ static VAPI_ret_t check_init(const struct vapi_hca *hca, const VAPI_qp_init_attr
     const VAPI_qp_cap_t *cap = &init->cap;
 
     if (!device_type_of(init->ts_type))
-        return VAPI_EINVAL_SERVICE_TYPE;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SERVICE_TYPE, "ts_type is %d, and must be RC, UC or UD",
+                               (int)init->ts_type);
     if (av_vapi_max(cap->max_oust_wr_sq, cap->max_oust_wr_rq) >
         av_vapi_max((uint32_t)hca->limits.max_qp_wr, VAPI_CUSTOMARY_DEPTH))
-        return VAPI_E2BIG_WR_NUM;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_WR_NUM,
+                               "max_oust_wr_sq is %u and max_oust_wr_rq %u, and the adapter has %d",
+                               cap->max_oust_wr_sq, cap->max_oust_wr_rq, hca->limits.max_qp_wr);
     if (av_vapi_max(cap->max_sg_size_sq, cap->max_sg_size_rq) > (uint32_t)hca->limits.max_sge)
-        return VAPI_E2BIG_SG_NUM;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_SG_NUM,
+                               "max_sg_size_sq is %u and max_sg_size_rq %u, and the adapter has %d",
+                               cap->max_sg_size_sq, cap->max_sg_size_rq, hca->limits.max_sge);
     if (!is_sig_type(init->sq_sig_type) || !is_sig_type(init->rq_sig_type))
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "sq_sig_type is %d and rq_sig_type %d, and one is no VAPI_SIGNAL_*",
+                               (int)init->sq_sig_type, (int)init->rq_sig_type);
     return VAPI_OK;
 }
 
@@ -215,7 +222,8 @@ void av_vapi_qp_purge(struct vapi_qp *qp)
 static VAPI_ret_t destroy_qp(struct vapi_qp *qp)
 {
     if (qp->groups)
-        return VAPI_EBUSY;
+        return AV_VAPI_BECAUSE(VAPI_EBUSY, "QP %#x is still attached to a multicast group",
+                               qp->number);
     if (qp->object.handle)
         av_vapi_remove(&qp->object);
     if (qp->verbs) {
@@ -234,7 +242,7 @@ static VAPI_ret_t create_qp(struct vapi_hca *hca, const VAPI_qp_init_attr_t *ini
                             VAPI_srq_hndl_t srq, VAPI_qp_hndl_t *handle, VAPI_qp_prop_t *properties)
 {
     if (!init || !handle || !properties)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "init, handle or properties is NULL");
 
     struct vapi_qp *qp = calloc(1, sizeof *qp);
     if (!qp)
@@ -267,7 +275,7 @@ VAPI_ret_t VAPI_create_qp_ext(VAPI_hca_hndl_t hca, VAPI_qp_init_attr_t *init,
     VAPI_ret_t result =
         adapter ? create_qp(adapter, init, srq, qp, properties) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_create_qp(VAPI_hca_hndl_t hca, VAPI_qp_init_attr_t *init, VAPI_qp_hndl_t *qp,
@@ -282,7 +290,7 @@ VAPI_ret_t VAPI_destroy_qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp)
     struct vapi_qp *found = av_vapi_find(hca, qp, VAPI_KIND_QP);
     VAPI_ret_t result = found ? destroy_qp(found) : av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t EVAPI_set_priv_context4qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, void *user)
@@ -290,7 +298,7 @@ VAPI_ret_t EVAPI_set_priv_context4qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, voi
     struct vapi_qp *found = av_vapi_enter(hca, qp, VAPI_KIND_QP);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL));
     found->user = user;
     av_vapi_leave(&found->object);
     return VAPI_OK;
@@ -301,9 +309,9 @@ VAPI_ret_t EVAPI_get_priv_context4qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, voi
     const struct vapi_qp *found = av_vapi_enter(hca, qp, VAPI_KIND_QP);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL));
     if (user)
         *user = found->user;
     av_vapi_leave(&found->object);
-    return user ? VAPI_OK : VAPI_EINVAL_PARAM;
+    return AV_VAPI_ANSWER(user ? VAPI_OK : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "user is NULL"));
 }

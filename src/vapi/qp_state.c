@@ -96,16 +96,26 @@ static VAPI_ret_t check_values(const VAPI_qp_attr_t *attr, VAPI_qp_attr_mask_t m
                                const struct ibv_port_attr *port)
 {
     if (attr->pkey_ix >= port->pkey_tbl_len)
-        return VAPI_EINVAL_PKEY_IX;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PKEY_IX, "pkey_ix is %u, and the port has %u P_Keys",
+                               attr->pkey_ix, port->pkey_tbl_len);
     /* Programs take 1,024 or 2,048 for granted, and over Ethernet get what its frames hold. */
     unsigned largest_mtu = port->link_layer == IBV_LINK_LAYER_ETHERNET ? MTU4096 : port->max_mtu;
 
     if (mask & QP_ATTR_PATH_MTU && (attr->path_mtu < MTU256 || attr->path_mtu > largest_mtu))
-        return VAPI_EINVAL_MTU;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_MTU, "path_mtu is %u, and must be from %d to %u",
+                               attr->path_mtu, MTU256, largest_mtu);
     if (attr->min_rnr_timer > MAX_TIMER_CODE)
-        return VAPI_EINVAL_RNR_NAK_TIMER;
-    if (attr->dest_qp_num > MAX_24_BITS || !av_vapi_address_suits(&attr->av, port))
-        return VAPI_EINVAL_ATTR;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_RNR_NAK_TIMER,
+                               "min_rnr_timer is %u, and must be at most %d", attr->min_rnr_timer,
+                               MAX_TIMER_CODE);
+    if (attr->dest_qp_num > MAX_24_BITS)
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_ATTR, "dest_qp_num is %#x, which is more than 24 bits",
+                               attr->dest_qp_num);
+    if (!av_vapi_address_suits(&attr->av, port))
+        return AV_VAPI_BECAUSE(
+            VAPI_EINVAL_ATTR,
+            "sl is %u, and must be at most 15; sgid_index is %u, and must be below %d", attr->av.sl,
+            attr->av.sgid_index, port->gid_tbl_len);
     return VAPI_OK;
 }
 
@@ -164,7 +174,8 @@ static VAPI_ret_t change(struct vapi_qp *qp, VAPI_qp_state_t state, const VAPI_q
     struct ibv_qp_attr device = for_device(&attr, state);
     device.path_mtu = av_vapi_min(device.path_mtu, port.max_mtu);
     if (device_mask & IBV_QP_AV && !av_vapi_roce_route(qp->object.hca, &device.ah_attr))
-        return VAPI_EINVAL_ATTR;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_ATTR, "the address vector leads to no RoCE host: give a "
+                                                 "GID, or a LID of the subnet or the hosts file");
     if (state == VAPI_RESET)
         av_vapi_qp_save_shared_receives(qp);
 
@@ -186,7 +197,8 @@ static VAPI_ret_t change(struct vapi_qp *qp, VAPI_qp_state_t state, const VAPI_q
 static VAPI_ret_t modify_qp(struct vapi_qp *qp, const VAPI_qp_attr_t *attr,
                             const VAPI_qp_attr_mask_t *mask, VAPI_qp_cap_t *cap)
 {
-    VAPI_ret_t result = attr && mask ? av_vapi_qp_refresh(qp) : VAPI_EINVAL_PARAM;
+    VAPI_ret_t result = attr && mask ? av_vapi_qp_refresh(qp)
+                                     : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "attr or mask is NULL");
 
     if (result != VAPI_OK)
         return result;
@@ -203,7 +215,8 @@ static VAPI_ret_t modify_qp(struct vapi_qp *qp, const VAPI_qp_attr_t *attr,
 static VAPI_ret_t query_qp(struct vapi_qp *qp, VAPI_qp_attr_t *attr, VAPI_qp_attr_mask_t *valid,
                            VAPI_qp_init_attr_t *init)
 {
-    VAPI_ret_t result = attr ? av_vapi_qp_refresh(qp) : VAPI_EINVAL_PARAM;
+    VAPI_ret_t result =
+        attr ? av_vapi_qp_refresh(qp) : AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "attr is NULL");
 
     if (result != VAPI_OK)
         return result;
@@ -229,7 +242,7 @@ VAPI_ret_t VAPI_modify_qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_qp_attr_t
     if (found)
         av_vapi_leave(&found->object);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_qp_ext(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_qp_attr_t *attr,
@@ -239,12 +252,12 @@ VAPI_ret_t VAPI_query_qp_ext(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_qp_att
     struct vapi_qp *found = av_vapi_enter(hca, qp, VAPI_KIND_QP);
 
     if (!found)
-        return av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL);
+        return AV_VAPI_ANSWER(av_vapi_refuse(hca, VAPI_EINVAL_QP_HNDL));
     VAPI_ret_t result = query_qp(found, attr, valid, init);
     if (result == VAPI_OK && extension)
         extension->srq_hndl = found->srq ? found->srq->object.handle : VAPI_INVAL_SRQ_HNDL;
     av_vapi_leave(&found->object);
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_qp(VAPI_hca_hndl_t hca, VAPI_qp_hndl_t qp, VAPI_qp_attr_t *attr,

@@ -15,6 +15,14 @@ bool av_vapi_queue_has_room(struct vapi_queue *queue, uint32_t count)
     return av_vapi_queue_room(queue) >= count;
 }
 
+VAPI_ret_t av_vapi_queue_refuse(struct vapi_queue *queue, uint32_t count)
+{
+    return AV_VAPI_BECAUSE(VAPI_E2BIG_WR_NUM,
+                           "the queue has room for %u of its %u requests, not for %u: slots come "
+                           "back when a completion is polled",
+                           av_vapi_queue_room(queue), queue->depth, count);
+}
+
 static enum vapi_report choose_report(struct vapi_queue *queue, VAPI_comp_type_t type)
 {
     bool signalled = queue->signals_all || type != VAPI_UNSIGNALED;

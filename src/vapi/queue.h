@@ -6,6 +6,8 @@
 #ifndef AV_VAPI_QUEUE_H
 #define AV_VAPI_QUEUE_H
 
+#include "explain.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -65,8 +67,11 @@ static inline VAPI_ret_t av_vapi_queue_check_list(const struct vapi_queue *queue
                                                   const VAPI_sg_lst_entry_t *list, uint32_t length)
 {
     if (length > queue->max_sge)
-        return VAPI_EINVAL_SG_NUM;
-    return length && !list ? VAPI_EINVAL_SG_FMT : VAPI_OK;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_SG_NUM, "sg_lst_len is %u, and the queue takes %u",
+                               length, queue->max_sge);
+    return length && !list ? AV_VAPI_BECAUSE(VAPI_EINVAL_SG_FMT,
+                                             "sg_lst_len is %u, and sg_lst_p is NULL", length)
+                           : VAPI_OK;
 }
 
 static inline uint32_t av_vapi_queue_room(struct vapi_queue *queue)
@@ -91,6 +96,8 @@ static inline void av_vapi_queue_return(struct vapi_queue *queue, uint32_t slots
 bool av_vapi_queue_has_room(struct vapi_queue *queue, uint32_t count);
 struct vapi_request *av_vapi_queue_record(struct vapi_queue *queue, VAPI_wr_id_t id,
                                           VAPI_comp_type_t type);
+/* Returns VAPI_E2BIG_WR_NUM, with the reason. */
+VAPI_ret_t av_vapi_queue_refuse(struct vapi_queue *queue, uint32_t count);
 /* Takes back the newest records, which the device refused with that errno value. */
 VAPI_ret_t av_vapi_queue_take_back(struct vapi_queue *queue, uint32_t count, int error);
 

@@ -14,12 +14,16 @@ static VAPI_ret_t check_range_and_rights(const struct vapi_hca *hca, const VAPI_
                                          uintptr_t memory)
 {
     if (!av_vapi_rights_are_valid(wanted->acl))
-        return VAPI_EINVAL_ACL;
+        return AV_VAPI_BECAUSE(
+            VAPI_EINVAL_ACL,
+            "acl is %#x: it has an unknown right, or a remote write without VAPI_EN_LOCAL_WRITE",
+            wanted->acl);
     if (!memory || wanted->start != (uintptr_t)wanted->start)
-        return VAPI_EINVAL_VA;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_VA, "start is %#" PRIx64, (uint64_t)wanted->start);
     if (!wanted->size || wanted->size > hca->limits.max_mr_size ||
         wanted->size > UINTPTR_MAX - wanted->start)
-        return VAPI_EINVAL_LEN;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_LEN, "size is %" PRIu64 " at %#" PRIx64,
+                               (uint64_t)wanted->size, (uint64_t)wanted->start);
     return VAPI_OK;
 }
 

@@ -2,6 +2,8 @@
 #ifndef AV_VAPI_RESULT_H
 #define AV_VAPI_RESULT_H
 
+#include "explain.h"
+
 #include <errno.h>
 #include <vapi/vapi_types.h>
 
@@ -44,7 +46,9 @@ static inline VAPI_ret_t av_vapi_failure(void)
 /* The calls that post a list have another word for a full queue. */
 static inline VAPI_ret_t av_vapi_list_result(VAPI_ret_t result)
 {
-    return result == VAPI_E2BIG_WR_NUM ? VAPI_EAGAIN : result;
+    return result == VAPI_E2BIG_WR_NUM
+               ? AV_VAPI_BECAUSE(VAPI_EAGAIN, "the queue has no room for the whole list")
+               : result;
 }
 
 #endif

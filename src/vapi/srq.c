@@ -7,7 +7,7 @@
 static VAPI_ret_t destroy_srq(struct vapi_srq *srq)
 {
     if (srq->outlets)
-        return VAPI_EBUSY;
+        return AV_VAPI_BECAUSE(VAPI_EBUSY, "a QP still uses the SRQ");
     av_vapi_remove(&srq->object);
     if (srq->verbs)
         ibv_destroy_srq(srq->verbs);
@@ -74,8 +74,12 @@ static VAPI_ret_t check_request(const struct vapi_hca *hca, const VAPI_srq_attr_
     if (!hca->limits.max_srq)
         return VAPI_ENOSYS;
     if (request->max_outs_wr > av_vapi_max((uint32_t)hca->limits.max_srq_wr, VAPI_CUSTOMARY_DEPTH))
-        return VAPI_E2BIG_WR_NUM;
-    return request->max_sentries > (uint32_t)hca->limits.max_srq_sge ? VAPI_E2BIG_SG_NUM : VAPI_OK;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_WR_NUM, "max_outs_wr is %u, and the adapter has %d",
+                               request->max_outs_wr, hca->limits.max_srq_wr);
+    return request->max_sentries > (uint32_t)hca->limits.max_srq_sge
+               ? AV_VAPI_BECAUSE(VAPI_E2BIG_SG_NUM, "max_sentries is %u, and the adapter has %d",
+                                 request->max_sentries, hca->limits.max_srq_sge)
+               : VAPI_OK;
 }
 
 static VAPI_srq_attr_t describe(const struct vapi_srq *srq, uint32_t limit)
@@ -90,7 +94,7 @@ static VAPI_ret_t create_srq(struct vapi_hca *hca, const VAPI_srq_attr_t *reques
                              VAPI_srq_hndl_t *handle, VAPI_srq_attr_t *reply)
 {
     if (!request || !handle)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "request or handle is NULL");
 
     struct vapi_pd *pd = av_vapi_find(hca->object.handle, request->pd_hndl, VAPI_KIND_PD);
     VAPI_ret_t result = pd ? check_request(hca, request) : VAPI_EINVAL_PD_HNDL;
@@ -129,7 +133,7 @@ static VAPI_ret_t query_srq(const struct vapi_srq *srq, VAPI_srq_attr_t *attr)
     struct ibv_srq_attr device;
 
     if (!attr)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "attr is NULL");
     if (ibv_query_srq(srq->verbs, &device))
         return VAPI_ESRQ;
     *attr = describe(srq, device.srq_limit);
@@ -141,7 +145,8 @@ static VAPI_ret_t prepare_growth(struct vapi_srq *srq, uint32_t depth)
     const struct ibv_device_attr *limits = &srq->object.hca->limits;
 
     if (depth > (uint32_t)limits->max_srq_wr)
-        return VAPI_E2BIG_WR_NUM;
+        return AV_VAPI_BECAUSE(VAPI_E2BIG_WR_NUM, "max_outs_wr is %u, and the adapter has %d",
+                               depth, limits->max_srq_wr);
     if (!(limits->device_cap_flags & IBV_DEVICE_SRQ_RESIZE))
         return VAPI_ENOSYS;
     return av_vapi_srq_reserve(srq, depth) ? VAPI_OK : VAPI_EAGAIN;
@@ -152,14 +157,16 @@ static VAPI_ret_t modify_srq(struct vapi_srq *srq, const VAPI_srq_attr_t *attr,
                              VAPI_srq_attr_mask_t mask, uint32_t *actual_depth)
 {
     if (!attr || mask & ~(VAPI_SRQ_ATTR_LIMIT | VAPI_SRQ_ATTR_MAX_OUTS_WR))
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM,
+                               "attr is NULL, or the mask, %#x, has unknown bits", mask);
 
     bool grows = mask & VAPI_SRQ_ATTR_MAX_OUTS_WR && attr->max_outs_wr > srq->queue.depth;
     bool arms = mask & VAPI_SRQ_ATTR_LIMIT;
     uint32_t depth = grows ? attr->max_outs_wr : srq->queue.depth;
     struct ibv_srq_attr device = {.max_wr = depth, .srq_limit = arms ? attr->srq_limit : 0};
     if (device.srq_limit > depth)
-        return VAPI_EINVAL_PARAM;
+        return AV_VAPI_BECAUSE(VAPI_EINVAL_PARAM, "srq_limit is %u, and max_outs_wr only %u",
+                               device.srq_limit, depth);
 
     int device_mask = (grows ? IBV_SRQ_MAX_WR : 0) | (arms ? IBV_SRQ_LIMIT : 0);
     VAPI_ret_t result = grows ? prepare_growth(srq, depth) : VAPI_OK;
@@ -180,7 +187,7 @@ VAPI_ret_t VAPI_create_srq(VAPI_hca_hndl_t hca, VAPI_srq_attr_t *request, VAPI_s
     struct vapi_hca *adapter = av_vapi_find_hca(hca);
     VAPI_ret_t result = adapter ? create_srq(adapter, request, srq, reply) : VAPI_EINVAL_HCA_HNDL;
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_query_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, VAPI_srq_attr_t *attr)
@@ -189,7 +196,7 @@ VAPI_ret_t VAPI_query_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, VAPI_srq_att
     const struct vapi_srq *found = av_vapi_find(hca, srq, VAPI_KIND_SRQ);
     VAPI_ret_t result = found ? query_srq(found, attr) : av_vapi_refuse(hca, VAPI_EINVAL_SRQ_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_modify_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, VAPI_srq_attr_t *attr,
@@ -200,7 +207,7 @@ VAPI_ret_t VAPI_modify_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq, VAPI_srq_at
     VAPI_ret_t result =
         found ? modify_srq(found, attr, mask, depth) : av_vapi_refuse(hca, VAPI_EINVAL_SRQ_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }
 
 VAPI_ret_t VAPI_destroy_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq)
@@ -209,5 +216,5 @@ VAPI_ret_t VAPI_destroy_srq(VAPI_hca_hndl_t hca, VAPI_srq_hndl_t srq)
     struct vapi_srq *found = av_vapi_find(hca, srq, VAPI_KIND_SRQ);
     VAPI_ret_t result = found ? destroy_srq(found) : av_vapi_refuse(hca, VAPI_EINVAL_SRQ_HNDL);
     av_vapi_control_unlock();
-    return result;
+    return AV_VAPI_ANSWER(result);
 }

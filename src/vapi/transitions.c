@@ -1,5 +1,9 @@
 #include "transitions.h"
 
+#include "explain.h"
+
+#include <vapi/vapi_common.h>
+
 enum {
     ADMISSION = QP_ATTR_REMOTE_ATOMIC_FLAGS | QP_ATTR_QKEY,
     TO_INIT = QP_ATTR_PKEY_IX | QP_ATTR_PORT | ADMISSION,
@@ -45,10 +49,16 @@ VAPI_qp_attr_mask_t av_vapi_attributes_of(VAPI_ts_type_t service)
 static VAPI_ret_t check_mask(VAPI_ts_type_t service, const struct transition *transition,
                              VAPI_qp_attr_mask_t mask)
 {
-    if (transition->required & av_vapi_attributes_of(service) & ~mask)
-        return VAPI_EINVAL_ATTR;
-    return mask & ~(transition->required | transition->optional | HARMLESS) ? VAPI_ENOSYS_ATTR
-                                                                            : VAPI_OK;
+    VAPI_qp_attr_mask_t lacking = transition->required & av_vapi_attributes_of(service) & ~mask;
+    VAPI_qp_attr_mask_t surplus = mask & ~(transition->required | transition->optional | HARMLESS);
+    char names[400];
+
+    if (!lacking && !surplus)
+        return VAPI_OK;
+    return AV_VAPI_BECAUSE(lacking ? VAPI_EINVAL_ATTR : VAPI_ENOSYS_ATTR,
+                           "from %s to %s, the mask %s %s", VAPI_qp_state_sym(transition->from),
+                           VAPI_qp_state_sym(transition->to), lacking ? "lacks" : "may not have",
+                           VAPI_qp_attr_mask_sym(names, sizeof names, lacking ? lacking : surplus));
 }
 
 VAPI_ret_t av_vapi_check_transition(VAPI_ts_type_t service, VAPI_qp_state_t from,
@@ -59,5 +69,6 @@ VAPI_ret_t av_vapi_check_transition(VAPI_ts_type_t service, VAPI_qp_state_t from
     for (size_t i = 0; i < sizeof transitions / sizeof transitions[0]; i++)
         if (transitions[i].from == from && transitions[i].to == to)
             return check_mask(service, &transitions[i], mask);
-    return VAPI_EINVAL_QP_STATE;
+    return AV_VAPI_BECAUSE(VAPI_EINVAL_QP_STATE, "a QP can't go from %s to %s",
+                           VAPI_qp_state_sym(from), VAPI_qp_state_sym(to));
 }
