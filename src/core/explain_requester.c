@@ -108,6 +108,9 @@ static const char *meaning_of_invalid(const struct av_qp *qp, const struct av_se
 {
     if (qp->trouble.nak == AV_NAK_NO_SUCH_SRQ)
         return "the peer has no XRC SRQ of that number";
+    if (qp->service == AV_SERVICE_XRC && qp->endpoint->carries_packets) /* its NAK is the same */
+        return "the peer has no XRC SRQ of that number, or finds the request invalid; its log says "
+               "which";
     if (request->kind == AV_PIECE_SEND)
         return "the peer's receive is too short, or its path MTU differs; its log says which";
     if ((request->kind > AV_PIECE_READ || request->is_variant) &&

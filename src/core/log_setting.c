@@ -32,6 +32,11 @@ const char *av_log_level_name(enum av_log_level level)
 static int parse_level(const char *value, size_t length, enum av_log_level *level,
                        struct av_reason *why)
 {
+    /* As from a file of variables with Windows' line ends. */
+    while (length > 0 && strchr(" \t\r\n", value[length - 1]))
+        length--;
+    for (; length > 0 && (value[0] == ' ' || value[0] == '\t'); length--)
+        value++;
     struct av_guess guess = {.typed = value, .typed_length = length};
     for (size_t i = 0; i < sizeof levels / sizeof *levels; i++) {
         if (strlen(levels[i].name) == length && strncasecmp(value, levels[i].name, length) == 0) {
