@@ -29,8 +29,9 @@ static VAPI_ret_t alloc_pd(struct vapi_hca *hca, VAPI_pd_hndl_t *handle)
 static VAPI_ret_t dealloc_pd(struct vapi_pd *pd)
 {
     if (pd->users)
-        return AV_VAPI_BECAUSE(VAPI_EBUSY, "%zu objects are still in the domain",
-                               (size_t)pd->users);
+        return AV_VAPI_BECAUSE(VAPI_EBUSY,
+                               "the domain still has %u address handles, windows, FMRs or SRQs",
+                               pd->users);
 
     int error = ibv_dealloc_pd(pd->verbs);
     if (error)

@@ -2,6 +2,7 @@
 
 #include "explain.h"
 
+#include <string.h>
 #include <vapi/vapi_common.h>
 
 enum {
@@ -55,10 +56,14 @@ static VAPI_ret_t check_mask(VAPI_ts_type_t service, const struct transition *tr
 
     if (!lacking && !surplus)
         return VAPI_OK;
+    VAPI_qp_attr_mask_sym(names, sizeof names, lacking ? lacking : surplus);
+    char *last_plus = strrchr(names, '+');
+    if (last_plus && last_plus[1] == '\0')
+        *last_plus = '\0';
     return AV_VAPI_BECAUSE(lacking ? VAPI_EINVAL_ATTR : VAPI_ENOSYS_ATTR,
                            "from %s to %s, the mask %s %s", VAPI_qp_state_sym(transition->from),
                            VAPI_qp_state_sym(transition->to), lacking ? "lacks" : "may not have",
-                           VAPI_qp_attr_mask_sym(names, sizeof names, lacking ? lacking : surplus));
+                           names);
 }
 
 VAPI_ret_t av_vapi_check_transition(VAPI_ts_type_t service, VAPI_qp_state_t from,

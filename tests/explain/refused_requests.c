@@ -152,7 +152,8 @@ static void missing_xrc_srq(struct test_side *side)
     start_log("error");
     struct test_end *end = test_connect_as(side, IBV_QPT_XRC_SEND);
     /* A number that leads to the responder's process, and is not its SRQ's. */
-    const uint32_t srq = (uint32_t)(side->is_requester ? end->peer.srq_number : test_card_of(end).srq_number);
+    const uint32_t srq =
+        (uint32_t)(side->is_requester ? end->peer.srq_number : test_card_of(end).srq_number);
     const uint32_t target = side->is_requester ? end->peer.qp_number : end->qp->qp_num;
     const uint32_t number = test_is_on_roce() ? target : srq ^ 1;
     end->peer.srq_number = number;

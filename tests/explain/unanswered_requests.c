@@ -29,7 +29,7 @@ static struct test_end *open_impatient(struct test_side *side, const char *patie
 static void expect_exhaustion(struct test_end *end, const char *pattern)
 {
     const size_t before = count_lines(pattern);
-WAIT_WHILE(count_lines(pattern) == before)
+    WAIT_WHILE(count_lines(pattern) == before)
     {
         test_set_state(end, IBV_QPS_RESET);
         test_advance(end, IBV_QPS_RTS);

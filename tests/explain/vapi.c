@@ -15,11 +15,13 @@ static void refusals(struct test_side *side)
     EXPECT(EVAPI_alloc_pd(end.hca, 1, NULL), VAPI_EINVAL_PARAM);
     EXPECT_LINE("VAPI_alloc_pd refused with VAPI_EINVAL_PARAM: handle is NULL");
     EXPECT(VAPI_dealloc_pd(end.hca, end.pd), VAPI_EBUSY);
-    EXPECT_LINE("ibv_dealloc_pd refused with EBUSY: the domain is still used by 1 QP (%#x), 1 region*", end.self.qp_num);
-EXPECT_LINE("VAPI_dealloc_pd refused with VAPI_EBUSY: *");
+    EXPECT_LINE(
+        "ibv_dealloc_pd refused with EBUSY: the domain is still used by 1 QP (%#x), 1 region*",
+        end.self.qp_num);
+    EXPECT_LINE("VAPI_dealloc_pd refused with VAPI_EBUSY: *");
     EXPECT(end_move(&end, connection_attr(&end), VAPI_INIT, MASK_TO_INIT & ~QP_ATTR_PORT),
            VAPI_EINVAL_ATTR);
-    EXPECT_LINE("VAPI_modify_qp *: from VAPI_RESET to VAPI_INIT, the mask lacks QP_ATTR_PORT");
+    EXPECT_LINE("VAPI_modify_qp *: from VAPI_RESET to VAPI_INIT, the mask lacks PORT");
     VAPI_sr_desc_t request = send_request(&end, VAPI_SEND, 1, 0, 8);
     EXPECT(VAPI_post_sr(end.hca, end.qp, &request), VAPI_EINVAL_QP_STATE);
     EXPECT_LINE("VAPI_post_sr refused with VAPI_EINVAL_QP_STATE: QP %#x is in VAPI_RESET",
