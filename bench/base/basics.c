@@ -1,5 +1,6 @@
 #include "base/basics.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -22,6 +23,10 @@ __attribute__((format(printf, 1, 0))) static void print_message(const char *form
 {
     char line[2 * REASON_SIZE];
     vsnprintf(line, sizeof line, format, arguments);
+    /* It may quote the command line, which can hold line ends and a terminal's escapes. */
+    for (char *next = line; *next; next++)
+        if (iscntrl((unsigned char)*next))
+            *next = '?';
     fflush(stdout);
     fprintf(stderr, "anyverbs: %s\n", line);
 }
