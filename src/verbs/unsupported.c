@@ -25,18 +25,20 @@ struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t leng
     return av_refuse_with_null(EOPNOTSUPP);
 }
 
+static const char no_ece[] = "this device has no ECE; librdmacm always asks, and does without";
+
 int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_query_ece, qp, ece);
-    return av_refuse_with_errno(EOPNOTSUPP);
+    return av_refuse_with_errno(AV_WHY(EOPNOTSUPP, "%s", no_ece));
 }
 
 int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
     if (av_is_real(qp->context))
         return AV_SYSTEM(ibv_set_ece, qp, ece);
-    return av_refuse_with_errno(EOPNOTSUPP);
+    return av_refuse_with_errno(AV_WHY(EOPNOTSUPP, "%s", no_ece));
 }
 
 /* Sharing kernel objects between processes. Ours imports nothing, and so releases nothing. */
