@@ -193,6 +193,10 @@ void av_path_opened(struct av_path *path)
     peer->backend = path->transport->backend;
     peer->path = path;
     path->transport->open_paths++;
+    if (av_logs(AV_LOG_INFO))
+        av_log_limited(AV_LOG_INFO, 0, "the path to port %u of %s is open, over %s",
+                       path->location.port, av_address_format(&path->location.address).text,
+                       peer->backend->name);
     if (av_is_injecting())
         av_stream_faults_begin(peer);
     av_peer_has_room(peer);
@@ -218,6 +222,10 @@ void av_choice_follow_faults(struct av_peer *peer)
 
 void av_path_broke(struct av_path *path, enum av_break cause)
 {
+    if (av_logs(AV_LOG_INFO) && path == path->peer->path)
+        av_log_limited(AV_LOG_INFO, 0, "the path to port %u of %s has broken%s",
+                       path->location.port, av_address_format(&path->location.address).text,
+                       cause == AV_BREAK_PEER_GONE ? ": the peer is gone" : "");
     struct av_peer *peer = path->peer;
     struct av_choice *choice = &peer->choice;
     if (peer->path == path) {

@@ -1,5 +1,6 @@
 #include "inject/device.h"
 
+#include "core/explain.h"
 #include "core/lanes.h"
 #include "core/qp.h"
 #include "core/text.h"
@@ -56,6 +57,7 @@ static void fail_qps(struct av_endpoint *endpoint)
         struct av_qp *qp = endpoint->qps[i];
         if (!qp || av_context_of(qp->verbs.context)->is_own)
             continue;
+        av_note_failure(qp, "a fatal error of the device was injected");
         if (qp->xrc.target && qp->xrc.target->number == qp->number)
             qp->xrc.target->state = IBV_QPS_ERR;
         else if (qp->type != IBV_QPT_XRC_RECV)

@@ -2,6 +2,8 @@
 #include "explain/log.h"
 #include "support/message.h"
 
+#include <stdlib.h>
+
 static void say_altered(struct test_end *end, uint32_t qkey)
 {
     test_barrier(end->side);
@@ -66,6 +68,9 @@ static void unreliable_connection(struct test_side *side)
         EXPECT_LINE("error: UC QP * drops SEND * LOC_LEN_ERR: the receive holds only 99 bytes");
     test_barrier(side);
     CHECK_EQ(count_lines("cause: *"), 0);
+    if (!test_is_on_roce())
+        EXPECT_LINE("info: the path to port * of *.* is open, over %s",
+                    getenv("ANYVERBS_BACKEND") ? getenv("ANYVERBS_BACKEND") : "tcp");
 }
 
 static const struct test_scenario scenarios[] = {
