@@ -1,6 +1,9 @@
 #include "cli/report.h"
 
+#include "util/line.h"
+
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,13 +11,14 @@
 
 void die(enum exit_status status, const char *format, ...)
 {
-    fflush(stdout);
-    fputs("anyverbs: ", stderr);
+    char line[3 * PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    fputc('\n', stderr);
+    av_keep_on_one_line(line);
+    fflush(stdout);
+    fprintf(stderr, "anyverbs: %s\n", line);
     exit((int)status);
 }
 

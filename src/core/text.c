@@ -1,5 +1,7 @@
 #include "core/text.h"
 
+#include "util/line.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -43,6 +45,7 @@ void av_reason_append(struct av_reason *why, const char *format, ...)
     va_start(arguments, format);
     const int wanted = vsnprintf(why->text + used, room, format, arguments);
     va_end(arguments);
+    av_keep_on_one_line(why->text + used);
     if (wanted < 0 || (size_t)wanted >= room)
         memcpy(why->text + sizeof why->text - sizeof "...", "...", sizeof "...");
 }

@@ -92,6 +92,16 @@ static void what_is_no_text_file_is_refused(void **state)
     assert_mentions(&why, "/absent/hosts");
 }
 
+static void error_quotes_no_control_character(void **state)
+{
+    (void)state;
+    static const char text[] = "1 \033[2J\n";
+    struct av_hosts_table *table = NULL;
+    struct av_reason why;
+    assert_int_equal(load_hosts(text, strlen(text), &table, &why), -EINVAL);
+    assert_mentions(&why, "'?[2J' is not an IP address");
+}
+
 static __be32 scattered_address(uint32_t lid)
 {
     return htonl(0x0a000000 | ((lid * 7919) & 0xffffff));
@@ -126,6 +136,7 @@ int main(void)
         cmocka_unit_test(every_spelling_reads_alike),
         cmocka_unit_test(error_names_the_file_and_the_line),
         cmocka_unit_test(what_is_no_text_file_is_refused),
+        cmocka_unit_test(error_quotes_no_control_character),
         cmocka_unit_test(largest_file_holds_every_lid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,12 @@ test_wrong_command() {
     refuses 125 "did you mean --version?" --verison
 }
 
+test_error_that_quotes_control_characters_is_one_line() {
+    refuses 125 "unknown command 'a?b'" $'a\nb'
+    refuses 125 "bad --patience '5s?[2J?'" run --patience $'5s\e[2J\n' true
+    ANYVERBS_PROGRESS=$'shared\r\n' refuses 125 "bad ANYVERBS_PROGRESS='shared??'" info
+}
+
 test_wrong_option() {
     refuses 125 "unknown option --bakend; did you mean --backend?" run --bakend=tcp true
     refuses 125 "did you mean --hosts-file?" env --hostfile x

@@ -85,7 +85,7 @@ char *playpen_text(const char *start, const char *const *words)
 void expect_reason(const struct av_reason *why)
 {
     EXPECT(memchr(why->text, '\0', sizeof why->text));
-    EXPECT(why->text[0] != '\0');
+    expect_one_line(why->text, strlen(why->text));
 }
 
 int playpen_call(void (*call)(char **words), char **words)
@@ -106,8 +106,10 @@ int playpen_call(void (*call)(char **words), char **words)
     fclose(stderr);
     stdout = out;
     stderr = error;
-    if (exit_status > 0 || length > 0)
+    if (exit_status > 0 || length > 0) {
         EXPECT(length > 0 && printed[1][length - 1] == '\n');
+        expect_one_line(printed[1], (size_t)length - 1);
+    }
     return exit_status;
 }
 
