@@ -151,6 +151,9 @@ test_table_agrees_with_the_help() {
     equals "$(words_of bench --suite | grep -vx all)" \
         "$("$anyverbs" bench --help | sed -nE '/^Suites:/,$ s/^[* ] ([a-z]+) .*/\1/p' | sort)"
 
+    expect 125 "$anyverbs" env --check=sideways
+    equals "$(words_of run --check | grep no-)" "$(grep -oE 'no-[a-z-]+' <<<"$err" | sort)"
+
     # The command checks each value before it comes to --version.
     for command in run bench; do
         while IFS='|' read -r option kind words; do

@@ -39,7 +39,7 @@ test_modes_links_and_symbols() {
     make_package
     equals "$(dpkg-deb --contents "$deb" |
         grep -vE '^(drwxr-xr-x|-rw-r--r--|-rwxr-xr-x|lrwxrwxrwx) root/root ')" ""
-    equals "$(find root -xtype l -o -lname '/*')" ""
+    equals "$(find root -type l \( ! -xtype f -o -lname '/*' \))" ""
     equals "$(find root/usr/share/man -type f ! -name '*.gz')" ""
     equals "$(find root/usr/share -type f -perm /111)" ""
     expect 1 grep -rlF -e "$build" -e "$(realpath "$here/../../src")" root
