@@ -61,8 +61,10 @@ int av_shm_read(struct av_shm_connection *connection, av_time now)
             makes_sense = av_shm_take_loan(connection, cell->place, length, now);
         if (!makes_sense) {
             if (!connection->lost_reach)
-                av_warn("can't make sense of what process %d left in shared memory; reconnecting",
-                        (int)connection->peer_pid);
+                av_log_limited(
+                    AV_LOG_CAUSE, 0,
+                    "can't make sense of what process %d left in shared memory; reconnecting",
+                    (int)connection->peer_pid);
             av_shm_break(connection);
             return -1;
         }
