@@ -39,6 +39,7 @@ int av_tcp_call(struct av_tcp_connection *connection)
         return EIO;
     struct av_handshake call =
         av_handshake_make(key, AV_SEALED_CALL, &connection->seal->offer, NULL);
+    call.is_for_stream = true;
     call.from = own_location(connection->tcp);
     call.to = connection->path->path.location;
     return send_handshake(connection, &call);
@@ -110,6 +111,7 @@ int av_tcp_read_sealed_greeting(struct av_tcp_connection *connection)
     if (!has_keys) {
         struct av_handshake heard;
         return av_handshake_read(connection->tcp->key, seal->opening, wanted, &heard) &&
+                       heard.is_for_stream &&
                        (connection->was_dialled ? take_answer : take_call)(connection, &heard)
                    ? -EAGAIN
                    : -EPIPE;

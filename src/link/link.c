@@ -118,11 +118,12 @@ void av_link_refused(struct av_link *link, const uint8_t *quote, size_t length)
 {
     if (length >= AV_FRAME_HEADER_BYTES ? !is_current(link, quote) : link->unanswered <= 1)
         return;
-    if (link->hub->key && link->is_established) {
-        link->is_said_to_be_gone = true;
-        av_link_arm(link, 0);
-    } else {
+    if (!link->hub->key || !link->is_established) {
         av_link_break_soon(link, AV_BREAK_PEER_GONE);
+    } else if (!link->is_said_to_be_gone) {
+        link->is_said_to_be_gone = true;
+        link->unanswered = 0; /* the silence counts from now */
+        av_link_arm(link, 0);
     }
 }
 

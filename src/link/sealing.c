@@ -131,7 +131,7 @@ static void take_handshake(struct av_link_hub *hub, struct av_transport *transpo
                            av_time now)
 {
     const struct av_location self = own_location(hub);
-    if (!av_handshake_is_between(heard, from, &self))
+    if (heard->is_for_stream || !av_handshake_is_between(heard, from, &self))
         return;
     const bool is_call = heard->kind == AV_SEALED_CALL;
     struct av_path *path = av_transport_find(transport, from);

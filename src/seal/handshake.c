@@ -3,7 +3,8 @@
 #include "core/numbers.h"
 
 enum {
-    HAS_AES = 1
+    HAS_AES = 1,
+    IS_FOR_STREAM = 2,
 };
 
 struct wire_location {
@@ -13,7 +14,7 @@ struct wire_location {
 
 struct wire_handshake {
     uint8_t prefix[AV_PREFIX_BYTES];
-    __be32 ciphers;
+    __be32 flags;
     __be32 session;
     struct wire_location from, to;
     uint8_t offer[AV_KEY_BYTES];
@@ -48,6 +49,7 @@ struct av_handshake av_handshake_make(const struct av_key *key, enum av_sealed_k
     struct av_handshake handshake = {.kind = kind, .has_aes = key->sodium.has_aes};
     memcpy(handshake.offer, offer->shown, AV_KEY_BYTES);
     if (heard) {
+        handshake.is_for_stream = heard->is_for_stream;
         handshake.from = heard->to;
         handshake.to = heard->from;
         memcpy(handshake.echo, heard->offer, AV_KEY_BYTES);
@@ -66,7 +68,8 @@ void av_handshake_write(const struct av_key *key, const struct av_handshake *han
                         uint8_t bytes[AV_HANDSHAKE_BYTES])
 {
     struct wire_handshake wire = {
-        .ciphers = htobe32(handshake->has_aes ? HAS_AES : 0),
+        .flags = htobe32((handshake->has_aes ? HAS_AES : 0) |
+                         (handshake->is_for_stream ? IS_FOR_STREAM : 0)),
         .session = htobe32(handshake->session),
         .from = {handshake->from.address, htobe16(handshake->from.port)},
         .to = {handshake->to.address, htobe16(handshake->to.port)},
@@ -93,7 +96,8 @@ bool av_handshake_read(const struct av_key *key, const uint8_t *bytes, size_t le
         return false;
     *handshake = (struct av_handshake){
         .kind = kind,
-        .has_aes = be32toh(wire.ciphers) & HAS_AES,
+        .has_aes = be32toh(wire.flags) & HAS_AES,
+        .is_for_stream = be32toh(wire.flags) & IS_FOR_STREAM,
         .session = be32toh(wire.session),
         .from = {wire.from.address, be16toh(wire.from.port)},
         .to = {wire.to.address, be16toh(wire.to.port)},

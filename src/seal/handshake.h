@@ -23,7 +23,8 @@ struct av_offer {
 struct av_handshake {
     enum av_sealed_kind kind;
     bool has_aes;
-    uint32_t session; /* that its sender has now, or 0 */
+    bool is_for_stream; /* so that one is never passed from tcp to udp, or back */
+    uint32_t session;   /* that its sender has now, or 0 */
     struct av_location from, to;
     uint8_t offer[AV_KEY_BYTES];
     uint8_t echo[AV_KEY_BYTES];
