@@ -25,7 +25,7 @@ file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/draft/key "a key that only these tests us
 file(COPY ${CMAKE_CURRENT_BINARY_DIR}/draft/key DESTINATION ${CMAKE_CURRENT_BINARY_DIR}
      FILE_PERMISSIONS OWNER_READ OWNER_WRITE)
 
-set(quick behaviour.atomics.udp behaviour.xrc.tcp cm.endpoints.auto)
+set(quick behaviour.multicast.udp behaviour.xrc.tcp cm.datagrams.udp)
 foreach(suite behaviour cm)
   get_directory_property(tests DIRECTORY ../${suite} TESTS)
   foreach(test IN LISTS tests)
@@ -36,7 +36,11 @@ foreach(suite behaviour cm)
     if(NOT test IN_LIST quick)
       list(APPEND labels slow)
     endif()
-    add_test(NAME seal.${test} COMMAND ${suite}_${CMAKE_MATCH_1})
+    set(pattern *)
+    if(test STREQUAL cm.lookup.udp)
+      set(pattern other_protocol*) # some of the rest write plain notes themselves
+    endif()
+    add_test(NAME seal.${test} COMMAND ${suite}_${CMAKE_MATCH_1} ${pattern})
     set_tests_properties(
       seal.${test} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77
       ENVIRONMENT "ANYVERBS_BACKEND=${CMAKE_MATCH_2};ANYVERBS_KEY_FILE=${CMAKE_CURRENT_BINARY_DIR}/key")
