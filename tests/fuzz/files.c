@@ -37,8 +37,8 @@ static void play_hosts_file(void)
         expect_reason(&why);
         return;
     }
-    for (uint16_t lid = 0; lid <= LOW_LIDS; lid++) {
-        const struct av_hosts_entry *entry = av_hosts_find_lid(table, lid);
+    for (unsigned lid = 0; lid <= LOW_LIDS; lid++) {
+        const struct av_hosts_entry *entry = av_hosts_find_lid(table, (uint16_t)lid);
         EXPECT(!entry ||
                (entry->lid == lid && av_hosts_find_address(table, &entry->address) == entry));
     }

@@ -9,13 +9,13 @@
 #include <string.h>
 
 /* As PowerShell writes it. */
-static size_t widen(char *text, size_t length)
+static size_t widen(uint8_t *text, size_t length)
 {
     const bool is_big_endian = input_either();
     for (size_t i = length + 1; i-- > 0;) {
-        const char low = i > 0 ? text[i - 1] : '\xff';
+        const uint8_t low = i > 0 ? text[i - 1] : 0xff;
         text[2 * i + is_big_endian] = low;
-        text[2 * i + !is_big_endian] = i > 0 ? '\0' : '\xfe';
+        text[2 * i + !is_big_endian] = i > 0 ? 0 : 0xfe;
     }
     return 2 * length + 2;
 }
@@ -52,7 +52,7 @@ void play_key_file(void)
     static char text[2 * AV_LARGEST_KEY_FILE];
     size_t length = input_text(text, 0, input_rarely() ? AV_LARGEST_KEY_FILE - 8 : 256, words);
     if (input_below(4) == 3)
-        length = widen(text, length);
+        length = widen((uint8_t *)text, length);
     if (extract(text, input_garble(text, length)) > 0)
         target_reached("key");
 }

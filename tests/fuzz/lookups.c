@@ -1,5 +1,6 @@
 /* Commands written to rdma_cm's device file, and the notes of its lookup: questions at our doors,
  * and answers from a door that the fuzzer keeps. Messages follow as the mailbox hands them over. */
+#include "cm/mailbox.h"
 #include "cm/note.h"
 #include "cm_messages.h"
 #include "cm_program.h"
@@ -158,7 +159,11 @@ static void send_message(void)
     uint8_t bytes[AV_MAD_BYTES];
     const size_t length = cm_program_message(&from, bytes);
     av_cm_lock();
-    av_cm_receive(&av_cm_agent()->manager, &from, bytes, length, av_clock());
+    const struct av_cm_place own = av_cm_mailbox_place();
+    if (input_below(8) == 7) /* it then comes from ourselves, and a little later */
+        av_cm_mailbox_send(&av_cm_agent()->manager, &own, bytes);
+    else
+        av_cm_receive(&av_cm_agent()->manager, &from, bytes, length, av_clock());
     av_cm_unlock();
 }
 

@@ -12,7 +12,7 @@
 
 enum {
     MOST_JOINED = 6,
-    ROOM_BYTES = sizeof(struct av_roce_note) + AV_ROCE_MAX_PACKET_BYTES + 8,
+    ROOM_BYTES = sizeof(struct av_roce_note) + 2 * AV_ROCE_MAX_PACKET_BYTES,
 };
 
 static int peer_fd;
@@ -74,7 +74,7 @@ static uint32_t make_packet(uint8_t *packet)
     if (choice >= 0xf8)
         input_spoil(packet, AV_MIN(length, AV_ROCE_MAX_HEADER_BYTES));
     else if (choice >= 0xf4)
-        length = input_below(length + 8);
+        length = input_below(choice % 2 ? length + 8 : 2 * AV_ROCE_MAX_PACKET_BYTES);
     expect_round_trip(packet, length);
     struct av_roce_envelope sealed = envelope;
     sealed.identification = choice % 4 == 3 ? (uint16_t)input_number(2) : 0;
@@ -107,7 +107,7 @@ static void send_packets(unsigned count)
 /* Only those from the rig's own address count. */
 static void send_note(int fd)
 {
-    uint8_t bytes[ROOM_BYTES];
+    static uint8_t bytes[ROOM_BYTES];
     struct av_roce_note note = {
         .mark = AV_ROCE_NOTE_MARK,
         .version = AV_ROCE_NOTE_VERSION,

@@ -31,11 +31,12 @@ static struct request *prepare(enum role role, uint32_t length, int part_count, 
         return NULL;
     struct request *request = &requests[request_count++];
     *request = (struct request){.role = role, .lends = lends, .part_count = part_count};
-    const struct zone *source = &zones[ZONE_OPEN];
+    /* What is sent lies against the guard bytes, so that sending too much shows. */
+    const uintptr_t end = (uintptr_t)zones[ZONE_OPEN].bytes + zones[ZONE_OPEN].length;
     for (int i = 0; i < part_count; i++) {
         const uint32_t part = i + 1 < part_count ? length / 3 : length;
-        request->parts[i] = lends ? memory_lend(part)
-                                  : (struct ibv_sge){(uintptr_t)source->bytes, part, source->key};
+        request->parts[i] =
+            lends ? memory_lend(part) : (struct ibv_sge){end - part, part, zones[ZONE_OPEN].key};
         length -= part;
     }
     return request;
