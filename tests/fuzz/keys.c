@@ -30,7 +30,8 @@ const struct av_key *keys_choose(void)
 }
 
 size_t keys_handshake(const struct av_location *from, const struct av_location *to,
-                      const struct av_offer *offer, uint8_t bytes[AV_HANDSHAKE_BYTES])
+                      const struct av_offer *offer, bool is_for_stream,
+                      uint8_t bytes[AV_HANDSHAKE_BYTES])
 {
     const struct av_key *key = keys_shared();
     /* Nearly any 32 bytes are a public key. */
@@ -42,7 +43,9 @@ size_t keys_handshake(const struct av_location *from, const struct av_location *
         memcpy(handshake.echo, offer->shown, AV_KEY_BYTES);
     if (input_rarely())
         input_spoil(&handshake, sizeof handshake);
-    handshake.has_aes = input_either();
+    const uint8_t flags = input_byte();
+    handshake.has_aes = flags & 1;
+    handshake.is_for_stream = is_for_stream != (flags == UINT8_MAX);
     av_handshake_write(key, &handshake, bytes);
 
     struct av_handshake read;

@@ -11,7 +11,8 @@ const struct av_key *keys_choose(void);
 
 /* A call, or with our `offer` an answer. Returns its length. */
 size_t keys_handshake(const struct av_location *from, const struct av_location *to,
-                      const struct av_offer *offer, uint8_t bytes[AV_HANDSHAKE_BYTES]);
+                      const struct av_offer *offer, bool is_for_stream,
+                      uint8_t bytes[AV_HANDSHAKE_BYTES]);
 /* The other end of one of our sessions. */
 struct av_session keys_mirror(const struct av_session *own);
 

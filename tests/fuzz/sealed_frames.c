@@ -7,8 +7,9 @@ static size_t handshake(const struct av_link *link, uint8_t *bytes)
 {
     const struct av_offer *offer = link && link->seal.offer.is_open ? &link->seal.offer : NULL;
     const struct av_frame frame = {.kind = AV_FRAME_PROBE,
-                                   .length = (uint16_t)keys_handshake(
-                                       &rig.peer, &rig.self, offer, bytes + AV_FRAME_HEADER_BYTES)};
+                                   .length =
+                                       (uint16_t)keys_handshake(&rig.peer, &rig.self, offer, false,
+                                                                bytes + AV_FRAME_HEADER_BYTES)};
     av_frame_encode(&frame, bytes);
     return AV_FRAME_HEADER_BYTES + (size_t)frame.length;
 }

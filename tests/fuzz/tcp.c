@@ -55,7 +55,7 @@ static void shake_hands(bool has_dialled)
     rig_progress(AV_MICROSECOND);
     const struct av_tcp_seal *seal = rigs_seal(has_dialled);
     send_slowly(bytes, keys_handshake(&rig.peer, &rig.self,
-                                      seal && has_dialled ? &seal->offer : NULL, bytes));
+                                      seal && has_dialled ? &seal->offer : NULL, true, bytes));
     seal = rigs_seal(has_dialled);
     if (seal && seal->session.id != 0)
         session = keys_mirror(&seal->session);
