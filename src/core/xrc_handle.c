@@ -55,6 +55,14 @@ static int find_target(struct av_xrcd *xrcd, uint32_t number, struct av_xrc_targ
     return AV_BECAUSE(EINVAL, "all the processes that had QP %#x open were killed", number);
 }
 
+/* The lane's threads look at it when a packet names the handle. */
+static void set_target(struct av_qp *handle, struct av_xrc_target *target)
+{
+    av_lock(&handle->lane->lock);
+    handle->xrc.target = target;
+    av_unlock(&handle->lane->lock);
+}
+
 static int tie(struct av_qp *handle, struct av_xrcd *xrcd, uint32_t number)
 {
     int error = lock(xrcd);
@@ -64,7 +72,7 @@ static int tie(struct av_qp *handle, struct av_xrcd *xrcd, uint32_t number)
     error = number ? find_target(xrcd, number, &target) : add_target(xrcd, handle, &target);
     if (!error) {
         handle->xrc.domain = xrcd;
-        handle->xrc.target = target;
+        set_target(handle, target);
         handle->verbs.pd = NULL;
         handle->verbs.qp_num = target->number;
         handle->verbs.state = (enum ibv_qp_state)target->state;
@@ -90,14 +98,15 @@ int av_xrc_open_target(struct av_xrcd *xrcd, uint32_t number, void *user, struct
 void av_xrc_release_target(struct av_qp *handle)
 {
     struct av_xrcd *xrcd = handle->xrc.domain;
+    struct av_xrc_target *target = handle->xrc.target;
     av_process_lock();
     av_list_remove(&handle->xrc.in_owner);
-    if (!is_held_here(xrcd, handle->xrc.target) && av_xrc_table_lock(&xrcd->table) == 0) {
-        av_xrc_table_release(&xrcd->table, handle->xrc.target);
+    set_target(handle, NULL);
+    if (!is_held_here(xrcd, target) && av_xrc_table_lock(&xrcd->table) == 0) {
+        av_xrc_table_release(&xrcd->table, target);
         av_xrc_table_unlock(&xrcd->table);
     }
     av_process_unlock();
-    handle->xrc.target = NULL;
 }
 
 static void load(struct av_qp *handle)
