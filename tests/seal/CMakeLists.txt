@@ -13,8 +13,10 @@ target_link_libraries(test_seal PUBLIC test_support)
 
 add_scenarios(seal mismatch BACKENDS tcp udp raw auto)
 add_scenarios(seal wire BACKENDS tcp udp raw)
-target_link_libraries(seal_mismatch PRIVATE test_seal)
-target_link_libraries(seal_wire PRIVATE test_seal)
+add_scenarios(seal multicast BACKENDS udp)
+foreach(subject mismatch wire multicast)
+  target_link_libraries(seal_${subject} PRIVATE test_seal)
+endforeach()
 if(TARGET test_cm)
   add_scenarios(seal lookup BACKENDS udp)
   target_link_libraries(seal_lookup PRIVATE test_seal test_cm anyverbs ${RDMACM_LIBRARY})
@@ -25,7 +27,7 @@ file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/draft/key "a key that only these tests us
 file(COPY ${CMAKE_CURRENT_BINARY_DIR}/draft/key DESTINATION ${CMAKE_CURRENT_BINARY_DIR}
      FILE_PERMISSIONS OWNER_READ OWNER_WRITE)
 
-set(quick behaviour.multicast.udp behaviour.xrc.tcp cm.datagrams.udp)
+set(quick behaviour.xrc.udp behaviour.xrc.tcp cm.endpoints.auto)
 foreach(suite behaviour cm)
   get_directory_property(tests DIRECTORY ../${suite} TESTS)
   foreach(test IN LISTS tests)

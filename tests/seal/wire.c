@@ -3,7 +3,7 @@
 #include "seal/keys.h"
 #include "seal/recording.h"
 #include "support/host.h"
-#include "support/message.h"
+#include "support/work.h"
 
 #include <arpa/inet.h>
 #include <netinet/ip_icmp.h>
@@ -240,35 +240,21 @@ static void changed_frame_writes_nothing(struct test_side *side)
     finish_write(end, HELD_LENGTH);
 }
 
-static void multicast_is_hidden_and_comes_once(struct test_side *side)
+/* Without ICMP's word, it would take a second and a warning to find that out. */
+static void icmp_that_losses_bear_out_shrinks_frames(struct test_side *side)
 {
-    use_key(RIGHT_SECRET);
-    const struct test_card group = {
-        .gid.raw = {0xff, 0x0e, [15] = 1}, .lid = 0xc001, .qp_number = 0xffffff};
-    const struct test_options options = test_defaults_for(side, IBV_QPT_UD);
-    struct test_end *end = test_open(side, &options);
-    test_advance(end, IBV_QPS_RTS);
-    test_aim(end, group);
-    test_offer(end, 1);
-    test_offer(end, 2);
-    CHECK_EQ(side->is_responder ? ibv_attach_mcast(end->qp, &group.gid, 0xc001) : 0, 0);
-    record_requester(side);
-    if (side->is_requester)
-        test_say(end, 2 * LENGTH);
-    else
-        test_expect_message(end, 1, 2 * LENGTH);
-    test_barrier(side);
-    const struct frames *frames = share_recording(side);
-    if (side->is_requester) {
-        CHECK(!recording_has((struct recording){frames->at, frames->count}, &group.gid,
-                             sizeof group.gid));
-        send_frame(frames->at[0]);
-        send_frame(with_last_bit_flipped(&frames->at[0]));
-        test_say(end, LENGTH);
-    } else {
-        test_expect_message(end, 2, LENGTH);
-        CHECK_EQ(ibv_detach_mcast(end->qp, &group.gid, 0xc001), 0);
+    const int capture = test_capture_stderr();
+    const struct frames *frames;
+    struct test_end *end = connect_and_record(side, &frames);
+    if (side->is_responder) {
+        test_configure(side, "nft 'add table ip narrow; add chain ip narrow gate { type filter "
+                             "hook input priority 0; }; "
+                             "add rule ip narrow gate ip length gt 576 drop' || exit 127");
+        send_unreachable(&frames->at[frames->count - 1], ICMP_FRAG_NEEDED);
     }
+    test_barrier(side);
+    write_pattern(end, LONG_LENGTH);
+    CHECK(!test_has_printed(capture, "don't reach"));
 }
 
 static const struct test_scenario scenarios[] = {
@@ -279,7 +265,7 @@ static const struct test_scenario scenarios[] = {
                   TEST_RELAY | TEST_ON_FRAMES),
     TEST_SCENARIO(icmp_leaves_a_live_session_alone, TEST_RELAY | TEST_ON_FRAMES),
     TEST_SCENARIO(replayed_stream_is_hung_up_on, TEST_RELAY | TEST_ON_TCP),
-    TEST_SCENARIO(multicast_is_hidden_and_comes_once, TEST_RELAY | TEST_ON_UDP),
+    TEST_SCENARIO(icmp_that_losses_bear_out_shrinks_frames, TEST_RELAY | TEST_ON_UDP),
 };
 
 TEST_MAIN(scenarios)
