@@ -3,6 +3,7 @@
 #include "check/next.h"
 #include "check/objects.h"
 #include "check/report.h"
+#include "check/requests.h"
 #include "core/system.h"
 
 #include <inttypes.h>
@@ -129,6 +130,13 @@ static const void *element_of(const struct ibv_async_event *event)
     return subject_of(event) == AV_CONTEXT ? NULL : event->element.qp;
 }
 
+static bool tells_of_failed_qp(const struct ibv_async_event *event)
+{
+    return event->event_type == IBV_EVENT_QP_FATAL || event->event_type == IBV_EVENT_QP_REQ_ERR ||
+           event->event_type == IBV_EVENT_QP_ACCESS_ERR ||
+           event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED;
+}
+
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
     if (AV_ANY_IS_STALE(__func__, context))
@@ -140,6 +148,8 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
     struct av_object *object = av_object_find(element_of(event), subject_of(event));
     if (object)
         take(&object->async_events, trace);
+    if (object && tells_of_failed_qp(event))
+        av_requests_fail((struct av_qp_record *)object);
     av_leave();
     return 0;
 }

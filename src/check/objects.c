@@ -2,6 +2,7 @@
 
 #include "check/events.h"
 #include "check/lock.h"
+#include "check/numbers.h"
 #include "check/regions.h"
 #include "check/report.h"
 #include "check/requests.h"
@@ -34,7 +35,6 @@ static const struct {
 };
 
 static struct av_ranges handles;
-static struct av_ranges numbers;
 static struct av_list contexts = {&contexts, &contexts};
 
 /* In the order of death, so a record outlives those that point to it. */
@@ -108,34 +108,6 @@ const struct verbs_context *av_calls_for(const char *call, const struct ibv_cont
     if (!record)
         errno = EINVAL;
     return record ? &record->next : NULL;
-}
-
-struct numbering {
-    enum av_object_kind kind;
-    const struct ibv_device *device;
-};
-
-static bool is_numbered_by(const struct av_range *range, const void *argument)
-{
-    const struct numbering *numbering = argument;
-    const struct av_object *object = AV_RECORD(range, av_object, by_number);
-    return object->kind == numbering->kind && object->context->device == numbering->device;
-}
-
-void *av_object_numbered(enum av_object_kind kind, const struct ibv_device *device, uint32_t number)
-{
-    struct av_range *found =
-        av_ranges_find(&numbers, number, number, is_numbered_by, &(struct numbering){kind, device});
-    return found ? AV_RECORD(found, av_object, by_number) : NULL;
-}
-
-void av_object_set_number(struct av_object *object, uint32_t number)
-{
-    av_ranges_remove(&numbers, &object->by_number);
-    struct av_object *older = av_object_numbered(object->kind, object->context->device, number);
-    if (older)
-        av_ranges_remove(&numbers, &older->by_number);
-    av_ranges_add(&numbers, &object->by_number, number, number);
 }
 
 void av_creation_begin(void)
@@ -214,7 +186,7 @@ static void evict_oldest(void)
     struct av_object *object = object_in(quarantine.next);
     av_list_remove(&object->in_order);
     av_ranges_remove(&handles, &object->by_handle);
-    av_ranges_remove(&numbers, &object->by_number);
+    av_object_forget_number(object);
     if (object->kind == AV_MR)
         av_region_forget((struct av_region_record *)object);
     if (object->kind == AV_QP)

@@ -20,10 +20,6 @@ struct av_name av_name_of(const struct av_object *object);
 void *av_object_find(const void *handle, enum av_object_kind kind);
 /* Reports it if so. */
 bool av_is_stale(const void *handle);
-/* The newest QP or region with that number on the device, even if dead. */
-void *av_object_numbered(enum av_object_kind kind, const struct ibv_device *device,
-                         uint32_t number);
-void av_object_set_number(struct av_object *object, uint32_t number);
 /* Keeps the block if it holds the handle of an object that is being destroyed. */
 bool av_objects_hold(void *block, size_t bytes);
 void av_objects_report_leaks(void);

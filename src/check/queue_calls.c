@@ -1,5 +1,6 @@
 /* QPs and SRQs. */
 #include "check/next.h"
+#include "check/numbers.h"
 #include "check/objects.h"
 #include "check/report.h"
 #include "check/requests.h"

@@ -1,5 +1,6 @@
 #include "check/regions.h"
 
+#include "check/numbers.h"
 #include "check/objects.h"
 #include "check/pieces.h"
 #include "check/report.h"

@@ -1,5 +1,6 @@
 #include "check/requests.h"
 
+#include "check/numbers.h"
 #include "check/objects.h"
 #include "check/pieces.h"
 #include "check/regions.h"

@@ -1,6 +1,7 @@
 /* Handles and keys that outlive their objects, and objects and events that are left over. */
 #include "cases.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,6 +85,27 @@ static void use_destroyed_others(struct pair *pair, bool is_guilty)
     expect_stale("ibv_query_port", "context", (uintptr_t)context);
     CHECK_EQ(ibv_query_port(context, 1, &port), EINVAL);
     CHECK_EQ(ibv_destroy_qp(qp), 0);
+}
+
+/* Far more than the quarantine holds, so that addresses and keys come round again. */
+static void outlast_quarantine(struct pair *pair, bool is_guilty)
+{
+    enum {
+        ROUNDS = 20000,
+        MOST_GROWTH = 1 << 20
+    };
+    size_t halfway = 0;
+    struct ibv_cq *cq = NULL;
+    for (int round = 0; round < ROUNDS; round++) {
+        cq = make_cq(pair, DEPTH);
+        CHECK_EQ(ibv_dereg_mr(make_mr(pair, pair->far_bytes, MESSAGE, RIGHTS)), 0);
+        CHECK_EQ(ibv_destroy_cq(cq), 0);
+        if (round == ROUNDS / 2)
+            halfway = mallinfo2().uordblks;
+    }
+    CHECK_LE(mallinfo2().uordblks, halfway + MOST_GROWTH);
+    if (is_guilty)
+        REFUSED(ibv_destroy_cq, (cq), EINVAL, "CQ", cq);
 }
 
 static void use_old_lkey(struct pair *pair, bool is_guilty)
@@ -202,9 +224,15 @@ static void close_with_domain(struct pair *pair, bool is_guilty)
 }
 
 const struct test_case life_cases[] = {
-    CASE(use_destroyed_queues), CASE(use_destroyed_others),
-    CASE(use_old_lkey),         CASE(use_old_rkey),
-    CASE(deregister_in_use),    CASE(destroy_with_event),
-    CASE(exit_with_events),     CASE(acknowledge_too_many),
-    CASE(close_with_domain),    {0},
+    CASE(use_destroyed_queues),
+    CASE(use_destroyed_others),
+    CASE(outlast_quarantine),
+    CASE(use_old_lkey),
+    CASE(use_old_rkey),
+    CASE(deregister_in_use),
+    CASE(destroy_with_event),
+    CASE(exit_with_events),
+    CASE(acknowledge_too_many),
+    CASE(close_with_domain),
+    {0},
 };

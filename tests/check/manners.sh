@@ -58,6 +58,11 @@ test_dlopen() {
     twins leak_by_dlsym "leaks 1 at 1 site"
 }
 
+test_deep_binding() {
+    needs_plain_build
+    twins leak_in_plugin "leaks 1 at 1 site"
+}
+
 test_threads() {
     twins share_among_threads "stale-keys 1 at 1 site"
 }

@@ -50,6 +50,18 @@ static void leak_by_dlsym(struct pair *pair, bool is_guilty)
     CHECK(is_guilty || close_device(context) == 0);
 }
 
+static void leak_in_plugin(struct pair *pair, bool is_guilty)
+{
+    void *plugin = dlopen(PLUGIN, RTLD_LAZY | RTLD_DEEPBIND);
+    CHECK(plugin);
+    __typeof__(ibv_alloc_pd) *make_domain = dlsym(plugin, "make_domain");
+    spare = open_context();
+    struct ibv_pd *pd = make_domain(spare);
+    expect_report("leaks: ibv_close_device: PD %p was never destroyed", (void *)pd);
+    CHECK(pd && pd->context != pair->context);
+    CHECK(is_guilty || ibv_dealloc_pd(pd) == 0);
+}
+
 static void overlap(struct pair *pair)
 {
     post_receive(pair->far, 1, entry(pair->mr, pair->far_bytes, MESSAGE));
@@ -111,11 +123,6 @@ static void share_among_threads(struct pair *pair, bool is_guilty)
 }
 
 const struct test_case process_cases[] = {
-    CASE(leak_context),
-    CASE(leak_and_fail),
-    CASE(leak_by_dlsym),
-    CASE(exit_at_once),
-    CASE(fork_child),
-    CASE(share_among_threads),
-    {0},
+    CASE(leak_context), CASE(leak_and_fail), CASE(leak_by_dlsym),       CASE(leak_in_plugin),
+    CASE(exit_at_once), CASE(fork_child),    CASE(share_among_threads), {0},
 };
