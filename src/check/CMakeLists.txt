@@ -25,3 +25,5 @@ install(TARGETS anyverbs_check LIBRARY DESTINATION lib NAMELINK_SKIP)
 # A sanitizer frees and maps memory before it can run instrumented code.
 set_source_files_properties(libc_calls.c next.c ../view/symbols.c PROPERTIES
                             COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
+# ThreadSanitizer does so again at the start of each thread, and then the whole check runs.
+target_compile_options(anyverbs_check PRIVATE -fno-sanitize=thread)

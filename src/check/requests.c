@@ -29,6 +29,8 @@ void av_queue_begin(struct av_queue *queue, struct av_object *owner)
     make_posting_lock(queue);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that `drop` takes a request off its list */
+
 /* NULL at the queue's ends. */
 static struct av_request *request_in(const struct av_queue *queue, struct av_list *node)
 {
@@ -57,8 +59,6 @@ static void drop(struct av_request *request)
     free(request);
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that `drop` takes a request off its list */
-
 static void drop_queue(struct av_queue *queue)
 {
     while (oldest(queue))
@@ -85,7 +85,7 @@ static struct av_request *add(struct av_queue *queue, const struct av_request *m
     *request = *model;
     request->queue = queue;
     if (!request->is_signalled)
-        request->unsignalled_run = 1 + (newest(queue) ? newest(queue)->unsignalled_run : 0);
+        request->unsignalled_run = 1 + (queue->count > 0 ? newest(queue)->unsignalled_run : 0);
     av_list_init(&request->in_queue);
     av_list_append(&queue->requests, &request->in_queue);
     av_ranges_add(queue->by_id, &request->by_id, id, id);

@@ -13,11 +13,11 @@ static struct ibv_sge near_entry(struct pair *pair)
 }
 
 static void expect_change(const char *call, const char *request, const struct ibv_qp *qp,
-                          const char *bytes)
+                          const void *bytes)
 {
     expect_report("changed-sends: %s: the buffer of %s of QP %#x (64 bytes at %p) changed before "
                   "its completion",
-                  call, request, qp->qp_num, (const void *)bytes);
+                  call, request, qp->qp_num, bytes);
 }
 
 /* The message has arrived before the change, so only the checker can tell. */

@@ -54,6 +54,13 @@ test_linked_program() {
     expect 99 "$anyverbs" run --check=fail -- "$linked" leak_context guilty
 }
 
+test_without_libdw() {
+    needs addr2line
+    echo junk >libdw.so.1
+    LD_LIBRARY_PATH=$scratch twins overlap_receives "overlaps 1 at 1 site"
+    [[ $err != *queues.c* ]] || fail "libdw was found: $err"
+}
+
 test_dlopen() {
     twins leak_by_dlsym "leaks 1 at 1 site"
 }

@@ -23,7 +23,7 @@ struct pair {
     struct ibv_qp *near;
     struct ibv_qp *far;
     struct ibv_mr *mr;
-    char near_bytes[PAGE];
+    uint8_t near_bytes[PAGE];
     char far_bytes[PAGE];
 };
 

@@ -11,7 +11,7 @@ run_case() {
 
 # Without libdw a backtrace has only addresses, and addr2line must make sense of them.
 functions_in() {
-    if ldconfig -p | grep 'libdw\.so\.1 ' >/dev/null; then
+    if [[ ! -e libdw.so.1 ]] && ldconfig -p | grep 'libdw\.so\.1 ' >/dev/null; then
         awk '/^    / { print $1, $2 }' <<<"$1"
     else
         grep -o 'check_mistakes+0x[0-9a-f]*' <<<"$1" | cut -d+ -f2 |
