@@ -8,6 +8,7 @@
 #include "core/group_socket.h"
 #include "core/route.h"
 #include "core/system.h"
+#include "inject/inject.h"
 
 #include <stdlib.h>
 
@@ -95,7 +96,7 @@ static bool dispatch(struct av_endpoint *endpoint, const struct av_send_request 
 {
     bool has_left;
     if (av_address_is_group(&request->route.address)) {
-        has_left = request->remote_qp_number == AV_GROUP_QP_NUMBER &&
+        has_left = request->remote_qp_number == AV_GROUP_QP_NUMBER && !request->is_injected &&
                    av_group_socket_send(endpoint->node, &endpoint->group_fd, &request->route, piece,
                                         length);
         av_count(endpoint->counters, AV_COUNT_MULTICAST_SENT, has_left);
@@ -202,6 +203,8 @@ static uint8_t roce_packet_type(const uint8_t *network_header)
 bool av_datagram_deliver(struct av_qp *qp, const struct av_datagram *datagram)
 {
     const struct av_piece *piece = datagram->piece;
+    if (av_inject_port_is_down())
+        return false;
     if (qp->service != AV_SERVICE_UD || qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR) {
         av_explain_drop(qp, datagram);
         return false;

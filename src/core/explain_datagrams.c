@@ -66,7 +66,9 @@ void av_explain_unsent(const struct av_send_request *request)
     if (!av_logs(AV_LOG_INFO))
         return;
     const char *why = "no anyverbs device has a QP of that number";
-    if (request->route.leads_nowhere)
+    if (request->is_injected)
+        why = "its loss was injected";
+    else if (request->route.leads_nowhere)
         why = "its address handle leads nowhere";
     else if (av_address_is_group(&request->route.address))
         why = request->remote_qp_number == AV_PSN_MASK ? "the system didn't take it"

@@ -160,10 +160,8 @@ int av_qp_post_send(struct av_qp *qp, const struct ibv_send_wr *wr, bool is_last
     const bool has_left = av_express_send(qp, wr, is_last);
     struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted++);
     describe(qp, wr, request);
-    if (!has_left && av_is_injecting() && request->status == IBV_WC_SUCCESS) {
-        request->status = (uint8_t)av_injected_status(qp);
-        request->is_injected = request->status != IBV_WC_SUCCESS;
-    }
+    if (!has_left && av_is_injecting())
+        av_inject_into_request(qp, request);
     if (has_left) {
         av_express_note_sent(qp, request);
     } else if (qp->state == IBV_QPS_ERR) {

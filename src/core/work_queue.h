@@ -66,7 +66,7 @@ struct av_send_request {
     bool is_inline;
     bool is_variant;
     bool may_be_direct;
-    bool is_injected;      /* its `status` is */
+    bool is_injected;      /* its `status`, or with none, its loss */
     bool is_in_capture;    /* a datagram that has had to wait */
     struct ibv_sge sges[]; /* or the inline bytes */
 };

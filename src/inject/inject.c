@@ -72,6 +72,7 @@ static bool is_own(const struct av_qp *qp)
 /* Each then completes in its turn, with nothing sent. */
 static void lose(const struct av_qp *qp, struct av_send_request *request)
 {
+    request->is_injected |= request->status == IBV_WC_SUCCESS;
     if (qp->service == AV_SERVICE_UD)
         request->route.leads_nowhere = true;
     else
@@ -96,14 +97,21 @@ static enum ibv_wc_status judge_programs_request(const struct av_qp *qp,
     return (enum ibv_wc_status)status;
 }
 
-enum ibv_wc_status av_inject_judge_request(const struct av_qp *qp)
+void av_inject_into_request(const struct av_qp *qp, struct av_send_request *request)
 {
-    struct av_send_request *request = av_qp_send_at(qp, qp->sends.posted - 1);
     const enum ibv_wc_status status =
         is_own(qp) ? IBV_WC_SUCCESS : judge_programs_request(qp, request);
+    if (status != IBV_WC_SUCCESS && request->status == IBV_WC_SUCCESS) {
+        request->status = (uint8_t)status;
+        request->is_injected = true;
+    }
     if (av_inject_port_is_down() && !av_qp_is_reliable(qp))
         lose(qp, request);
-    return status;
+}
+
+bool av_inject_has_killed_device(void)
+{
+    return av_inject_device_is_dead() && !av_inject_call_is_own();
 }
 
 bool av_inject_judge_readiness(const struct av_qp *qp)

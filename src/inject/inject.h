@@ -4,11 +4,11 @@
 
 #include "core/log.h"
 
-#include <infiniband/verbs.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 struct av_qp;
+struct av_send_request;
 
 /* The calls that can be made to fail. A variant, such as ibv_create_qp_ex, counts as its base. */
 enum av_call {
@@ -65,7 +65,7 @@ void av_inject_end_own_calls(void);
 bool av_inject_call_is_own(void);
 
 bool av_inject_judge_call(enum av_call call);
-enum ibv_wc_status av_inject_judge_request(const struct av_qp *qp);
+
 bool av_inject_judge_readiness(const struct av_qp *qp);
 
 /* Whether this call is to fail; errno is then set. Needs no lock to be held. */
@@ -74,11 +74,11 @@ static inline bool av_inject_refuses(enum av_call call)
     return av_is_injecting() && av_inject_judge_call(call);
 }
 
-/* What the send request that is being posted is to complete with. */
-static inline enum ibv_wc_status av_injected_status(const struct av_qp *qp)
-{
-    return av_is_injecting() ? av_inject_judge_request(qp) : IBV_WC_SUCCESS;
-}
+/* While av_is_injecting: counts a request that is being posted, and marks it with its fate. */
+void av_inject_into_request(const struct av_qp *qp, struct av_send_request *request);
+
+/* After a fatal error, a QP can only be taken down. */
+bool av_inject_has_killed_device(void);
 
 /* Whether the message that is arriving is to find no receive. */
 static inline bool av_inject_hides_receives(const struct av_qp *qp)

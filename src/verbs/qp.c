@@ -40,6 +40,10 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
         return AV_SYSTEM(ibv_modify_qp, qp, attr, attr_mask);
     if (av_inject_refuses(AV_CALL_MODIFY_QP))
         return errno;
+    const bool goes_down = (attr_mask & IBV_QP_STATE) &&
+                           (attr->qp_state == IBV_QPS_ERR || attr->qp_state == IBV_QPS_RESET);
+    if (!goes_down && av_inject_has_killed_device())
+        return av_refuse_with_errno(AV_WHY(EIO, "a fatal error of the device was injected"));
     return av_result_as_errno(av_qp_change(av_qp_of(qp), attr, (unsigned)attr_mask));
 }
 

@@ -15,6 +15,10 @@ endforeach()
 add_scenarios(inject faults BACKENDS ${backends})
 
 add_script_tests(inject command)
+if(TARGET test_cm)
+  add_scenarios(inject rdma_cm BACKENDS shm udp)
+  target_link_libraries(inject_rdma_cm PRIVATE test_cm anyverbs ${RDMACM_LIBRARY})
+endif()
 
 foreach(subject spec wire)
   add_executable(inject_${subject} ${subject}.c)

@@ -154,6 +154,23 @@ static void only_the_chosen_message_is_lost(struct test_side *side)
     }
 }
 
+static void multicast_is_lost_like_other_datagrams(struct test_side *side)
+{
+    const struct test_card group = {
+        .gid.raw = {0xff, 0x0e, [15] = 0x42}, .lid = 0xc001, .qp_number = 0xffffff};
+    struct test_end *end = test_connect_as(side, IBV_QPT_UD);
+    CHECK_EQ(ibv_attach_mcast(end->qp, &group.gid, (uint16_t)group.lid), 0);
+    test_offer(end, 1);
+    test_aim(end, group);
+    inject("lose=1,port-down=2");
+    test_say(end, 101);
+    test_say(end, 102);
+    inject("port-up");
+    test_say(end, 103);
+    test_expect_message(end, 1, 103);
+    CHECK_EQ(ibv_detach_mcast(end->qp, &group.gid, (uint16_t)group.lid), 0);
+}
+
 static void expect_total_loss_to_fail(struct test_side *side, int victim, const char *spec)
 {
     CHECK_SYS(setenv("ANYVERBS_PATIENCE", "50ms", 1));
@@ -261,6 +278,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(bad_spec_changes_nothing, TEST_ONCE),
     TEST_SCENARIO(rnr_uses_up_the_senders_retries, TEST_APART),
     TEST_SCENARIO(only_the_chosen_message_is_lost, TEST_APART),
+    TEST_SCENARIO(multicast_is_lost_like_other_datagrams, TEST_ONCE),
     TEST_SCENARIO(request_fails_if_all_is_corrupted, TEST_APART),
     TEST_SCENARIO(request_fails_if_all_answers_are_dropped, TEST_APART),
     TEST_SCENARIO(request_fails_if_the_port_stays_down, TEST_APART),
