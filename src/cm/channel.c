@@ -114,13 +114,29 @@ void av_cm_channel_hush(struct av_cm_channel *channel, int fd)
             continue;
 }
 
+/* A program would wait for ever for a lost event. Some kinds can be refused instead. */
+static struct av_cm_event *allocate_event(struct av_cm_id *id, enum av_cm_event_kind kind)
+{
+    struct av_cm_event *event = calloc(1, sizeof *event);
+    if (event || kind == AV_CM_EVENT_CONNECT_REQUEST || kind == AV_CM_EVENT_MULTICAST_JOIN ||
+        kind == AV_CM_EVENT_USER || kind == AV_CM_EVENT_INTERNAL)
+        return event;
+    for (unsigned i = 0; i < AV_CM_SPARE_EVENTS; i++) {
+        if (!id->spare_events[i].id) {
+            id->spare_events[i] = (struct av_cm_event){.is_spare = true};
+            return &id->spare_events[i];
+        }
+    }
+    return NULL;
+}
+
 struct av_cm_event *av_cm_post(struct av_cm_id *id, enum av_cm_event_kind kind, int status)
 {
     if (id->awaits_accept)
         return NULL;
-    struct av_cm_event *event = calloc(1, sizeof *event);
+    struct av_cm_event *event = allocate_event(id, kind);
     if (!event) {
-        av_warn("out of memory: an rdma_cm event is lost");
+        av_log_limited(AV_LOG_CAUSE, 0, "out of memory: an rdma_cm event is lost");
         return NULL;
     }
     av_cm_log_event(id, kind, status);
@@ -141,5 +157,8 @@ void av_cm_event_destroy(struct av_cm_event *event)
 {
     av_list_remove(&event->in_channel);
     av_list_remove(&event->in_id);
-    free(event);
+    if (event->is_spare)
+        event->id = NULL;
+    else
+        free(event);
 }

@@ -41,6 +41,7 @@ struct av_cm_event {
     struct av_cm_id *child;    /* of a connection request */
     struct av_cm_group *group; /* of a join */
     struct av_list in_channel, in_id;
+    bool is_spare; /* part of its id; free while `id` is NULL */
 };
 
 /* Returns the program's descriptor, or a negative errno. */
@@ -51,8 +52,9 @@ struct av_cm_channel *av_cm_channel_of(int fd);
 void av_cm_channel_ring(struct av_cm_channel *channel);
 void av_cm_channel_hush(struct av_cm_channel *channel, int fd);
 
-/* The caller fills in the rest. NULL without memory, or for a request that the program has not
- * accepted: that call will fail instead. */
+/* The caller fills in the rest. NULL for a request that the program has not accepted: that call
+ * will fail instead. Without memory, only the news of an id's own connection is sure to be posted.
+ */
 struct av_cm_event *av_cm_post(struct av_cm_id *id, enum av_cm_event_kind kind, int status);
 void av_cm_event_destroy(struct av_cm_event *event);
 

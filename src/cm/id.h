@@ -18,6 +18,12 @@ enum av_cm_id_state {
     AV_CM_ID_KERNELS, /* on a real device, where its twin has the state */
 };
 
+enum {
+    /* A connection's news that can be unread at once: an answer, a disconnection, and the end of
+     * its time-wait. */
+    AV_CM_SPARE_EVENTS = 3
+};
+
 /* See kernel.h. */
 struct av_cm_twin {
     bool exists;
@@ -56,6 +62,7 @@ struct av_cm_id {
     uint8_t misses;
     struct av_cm_connection *connection;
     struct av_cm_twin twin;
+    struct av_cm_event spare_events[AV_CM_SPARE_EVENTS]; /* for when memory is short */
 };
 
 struct av_cm_group {

@@ -163,13 +163,18 @@ struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_l
     if (peer)
         return peer;
     peer = av_peer_create(endpoint, location);
-    if (peer) {
-        av_list_append(&endpoint->peers, &peer->in_endpoint);
-        av_list_append(bucket_of(endpoint, location), &peer->in_bucket);
-        if (endpoint->carries_packets) /* there is nobody to call */
-            av_choice_anticipate(peer);
-    }
-    return peer;
+    if (!peer)
+        return NULL;
+    av_list_append(&endpoint->peers, &peer->in_endpoint);
+    av_list_append(bucket_of(endpoint, location), &peer->in_bucket);
+    if (!endpoint->carries_packets)
+        return peer;
+    /* There is nobody to call, so the path opens now, and stays. No timer would try again. */
+    av_choice_anticipate(peer);
+    if (peer->backend->packets)
+        return peer;
+    av_peer_destroy(peer);
+    return NULL;
 }
 
 struct av_path *av_transport_admit(struct av_transport *transport,

@@ -184,10 +184,6 @@ AV_ASIDE bool av_peer_queue_packet(struct av_peer *peer, const struct av_piece *
 {
     const struct av_packet_link *link = peer->backend->packets;
     av_peer_wants_flush(peer);
-    if (!link) { /* there was no memory for the path */
-        peer->choice.is_wanted = true;
-        return false;
-    }
     if (!link->queue(peer->path, piece, payload))
         return false;
     peer->queued_bytes += AV_PIECE_BASE_BYTES + piece->length;

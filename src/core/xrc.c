@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define WAIT_FOR_MEMORY (10 * AV_MILLISECOND)
+
 int av_xrcd_open(struct av_context *context, int fd, int flags, struct av_xrcd **opened)
 {
     struct av_xrcd *xrcd = calloc(1, sizeof *xrcd);
@@ -104,7 +106,15 @@ AV_ASIDE bool av_xrc_aim(struct av_qp *qp)
         return false;
     }
     const bool is_located = av_route_to_host(node, &qp->attr.ah_attr, &location.address, &why) == 0;
-    av_qp_turn_to(qp, is_located ? av_endpoint_peer(qp->endpoint, &location) : NULL);
+    struct av_peer *peer = is_located ? av_endpoint_peer(qp->endpoint, &location) : NULL;
+    av_qp_turn_to(qp, peer);
+    if (is_located && !peer) {
+        av_log_limited(AV_LOG_CAUSE, 0, "QP %#x waits for memory to reach SRQ %#x",
+                       qp->verbs.qp_num, srq_number);
+        av_timer_arm(&qp->endpoint->timers, &qp->requester.timer,
+                     qp->endpoint->now + WAIT_FOR_MEMORY);
+        return false;
+    }
     qp->xrc.srq_number = srq_number;
     /* The last SRQ's deputy may still answer a query, and the next may remember an attempt that it
      * refused. */

@@ -25,6 +25,14 @@ static struct ibv_device *device_named(struct ibv_device **devices, const char *
     return NULL;
 }
 
+/* Right after device_named has found none. */
+static VAPI_ret_t why_not_found(struct ibv_device **devices, const char *name)
+{
+    if (!devices && av_vapi_failure() == VAPI_EAGAIN)
+        return VAPI_EAGAIN;
+    return AV_VAPI_BECAUSE(VAPI_EINVAL_HCA_ID, "no adapter is named %.64s", name ? name : "NULL");
+}
+
 static void free_devices(struct ibv_device **devices)
 {
     if (devices)
@@ -146,7 +154,7 @@ static VAPI_ret_t look_up(const char *name, VAPI_hca_hndl_t *handle)
     struct ibv_device *device = device_named(devices, name);
     const struct vapi_hca *hca = device ? attached_to(device) : NULL;
     *handle = hca ? hca->object.handle : VAPI_INVAL_HNDL;
-    VAPI_ret_t result = device ? VAPI_OK : VAPI_EINVAL_HCA_ID;
+    VAPI_ret_t result = device ? VAPI_OK : why_not_found(devices, name);
     free_devices(devices);
     av_vapi_control_unlock();
     return result;
@@ -181,9 +189,7 @@ VAPI_ret_t EVAPI_get_hca_hndl(const char *name, VAPI_hca_hndl_t *hca)
     av_vapi_control_lock();
     struct ibv_device **devices = ibv_get_device_list(NULL);
     struct ibv_device *device = device_named(devices, name);
-    VAPI_ret_t result = device ? attach(device, hca)
-                               : AV_VAPI_BECAUSE(VAPI_EINVAL_HCA_ID, "no adapter is named %.64s",
-                                                 name ? name : "NULL");
+    VAPI_ret_t result = device ? attach(device, hca) : why_not_found(devices, name);
     free_devices(devices);
     av_vapi_control_unlock();
     return AV_VAPI_ANSWER(result);

@@ -37,7 +37,11 @@ static int choose_automatically(const struct av_host *host, struct av_backends *
     struct av_backends working = {0};
     for (size_t i = 0; i < automatic.count; i++) {
         struct av_reason cause;
-        if (automatic.at[i]->probe(host, &cause) == 0)
+        const int error = automatic.at[i]->probe(host, &cause);
+        /* A shortage passes, and the choice would stay. */
+        if (error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ENOBUFS)
+            return av_fail(why, -error, "%s", cause.text);
+        if (!error)
             working.at[working.count++] = automatic.at[i];
         else
             av_reason_append(&causes, "; %s: %s", automatic.at[i]->name, cause.text);

@@ -32,3 +32,10 @@ endif()
 
 add_survival(disturbance shm tcp udp raw roce)
 target_link_libraries(survival_disturbance PRIVATE test_cm anyverbs ${RDMACM_LIBRARY})
+
+add_survival(shortage auto)
+target_sources(survival_shortage PRIVATE cm_life.c rationing.c vapi_life.c verbs_life.c)
+set_source_files_properties(rationing.c PROPERTIES COMPILE_OPTIONS
+                            "-fno-sanitize=all;-fno-builtin;-U_FORTIFY_SOURCE")
+# librdmacm comes after libanyverbs, as under LD_PRELOAD.
+target_link_libraries(survival_shortage PRIVATE vapi anyverbs ${RDMACM_LIBRARY} ${CMAKE_DL_LIBS})
