@@ -68,7 +68,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
 
 static struct av_path *open_path(const struct av_path *base)
 {
-    struct av_raw_path *path = calloc(1, sizeof *path);
+    struct av_raw_path *path = av_link_allocate(sizeof *path, offsetof(struct av_raw_path, link));
     if (!path)
         return NULL;
     path->raw = AV_CONTAINER(base->transport, struct av_raw, transport);

@@ -80,9 +80,11 @@ static void look_up_neighbour(struct av_raw_path *path, av_time now)
     if (!error)
         av_datagram_prepare(&path->template, &self, config->host->mac, peer, mac);
     if (error == -EXDEV && !path->has_warned) {
-        av_warn("the route to %s doesn't leave by %s, the only interface on which raw listens; "
-                "name the right one with --interface",
-                av_address_format(&peer->address).text, config->host->interface);
+        av_log_limited(
+            AV_LOG_CAUSE, 0,
+            "the route to %s doesn't leave by %s, the only interface on which raw listens; "
+            "name the right one with --interface",
+            av_address_format(&peer->address).text, config->host->interface);
         path->has_warned = true;
     }
     path->has_neighbour = !error;

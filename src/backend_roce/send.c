@@ -78,9 +78,9 @@ static bool send_batch(struct av_roce *roce)
         roce->cuts_batches = sent == -EPERM; /* that may be a firewall's drop */
         send_one_by_one(roce);
     } else if (sent < 0 && sent != -ENOBUFS && sent != -ECONNREFUSED && !roce->has_warned) {
-        av_warn("can't send RoCE packets of %u bytes to %s, and will keep trying: %s",
-                batch->packet_bytes, av_address_format(&batch->envelope.to).text,
-                strerror((int)-sent));
+        av_log_limited(
+            AV_LOG_CAUSE, 0, "can't send RoCE packets of %u bytes to %s, and will keep trying: %s",
+            batch->packet_bytes, av_address_format(&batch->envelope.to).text, strerror((int)-sent));
         roce->has_warned = true;
     }
     batch->packets = batch->length = 0;

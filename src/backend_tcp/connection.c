@@ -126,9 +126,10 @@ void av_tcp_wait_for_room(struct av_tcp_connection *connection, bool waits)
 static void fail_to_dial(struct av_tcp_path *path, int error)
 {
     if (error != ECONNREFUSED && !path->has_warned) {
-        av_warn("can't connect to TCP port %u of %s, and will keep trying: %s",
-                path->path.location.port, av_address_format(&path->path.location.address).text,
-                strerror(error));
+        av_log_limited(AV_LOG_CAUSE, 0,
+                       "can't connect to TCP port %u of %s, and will keep trying: %s",
+                       path->path.location.port,
+                       av_address_format(&path->path.location.address).text, strerror(error));
         path->has_warned = true;
     }
     av_tcp_break(path, error == ECONNREFUSED ? AV_BREAK_PEER_GONE : AV_BREAK_TRANSIENT);

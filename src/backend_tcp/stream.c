@@ -96,8 +96,9 @@ bool av_tcp_read(struct av_tcp_connection *connection, av_time now)
         if (got == -EAGAIN || got == -EINTR)
             break;
         if (got == -EPROTO)
-            av_warn("the peer at %s sent bytes that make no sense; reconnecting",
-                    av_address_format(&connection->from).text);
+            av_log_limited(AV_LOG_CAUSE, 0,
+                           "the peer at %s sent bytes that make no sense; reconnecting",
+                           av_address_format(&connection->from).text);
         if (got == -EBADMSG)
             av_log_limited(AV_LOG_CAUSE, 0,
                            "bytes from %s were forged or damaged on their way; reconnecting",

@@ -115,7 +115,9 @@ static bool receive(struct av_transport *transport, unsigned seen, av_time now)
 
 static struct av_path *open_path(const struct av_path *base)
 {
-    struct av_tcp_path *path = calloc(1, sizeof *path);
+    const size_t copies = offsetof(struct av_tcp_path, outbox.copies);
+    struct av_tcp_path *path =
+        av_allocate_with_buffer(sizeof *path, copies, copies + AV_OUTBOX_COPY_BYTES);
     if (!path)
         return NULL;
     path->path = *base;

@@ -207,8 +207,8 @@ int av_udp_judge(const struct av_link *link, long sent, bool *has_warned)
     const bool is_trial =
         !link->is_established && strcmp(link->hub->config->settings->backend, "auto") == 0;
     if (sent != -EAGAIN && sent != -EFAULT && !is_trial && !link->must_break && !*has_warned) {
-        av_warn("can't send UDP to %s, and will keep trying: %s",
-                av_address_format(&link->path.location.address).text, strerror((int)-sent));
+        av_log_limited(AV_LOG_CAUSE, 0, "can't send UDP to %s, and will keep trying: %s",
+                       av_address_format(&link->path.location.address).text, strerror((int)-sent));
         *has_warned = true;
     }
     return (int)sent;

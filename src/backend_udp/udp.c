@@ -124,7 +124,7 @@ static int open_transport(const struct av_transport_config *config, struct av_tr
 
 static struct av_path *open_path(const struct av_path *base)
 {
-    struct udp_path *path = calloc(1, sizeof *path);
+    struct udp_path *path = av_link_allocate(sizeof *path, offsetof(struct udp_path, link));
     if (!path)
         return NULL;
     av_link_open(&path->link, &av_udp_of(base->transport)->hub, base);

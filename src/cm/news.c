@@ -110,10 +110,12 @@ enum av_cm_welcome av_cm_id_welcome(struct av_cm_connection *connection, const s
                                                                              : AV_CM_NOT_SERVED;
     const struct av_node *node = av_cm_agent()->node;
     if (mad->kind == AV_MAD_REQ && mad->path.mtu > av_node_mtu(node)) {
-        av_warn("rejected a connection from %s: its path MTU is %u, and the MTU of %s allows %u",
-                av_address_format(&connection->terms.path.remote_gid).text,
-                av_mtu_bytes((uint8_t)mad->path.mtu), node->host.interface,
-                av_mtu_bytes((uint8_t)av_node_mtu(node)));
+        av_log_limited(
+            AV_LOG_CAUSE, 0,
+            "rejected a connection from %s: its path MTU is %u, and the MTU of %s allows %u",
+            av_address_format(&connection->terms.path.remote_gid).text,
+            av_mtu_bytes((uint8_t)mad->path.mtu), node->host.interface,
+            av_mtu_bytes((uint8_t)av_node_mtu(node)));
         return AV_CM_REFUSED;
     }
     const uint8_t qp_type = qp_type_for(mad);

@@ -173,6 +173,8 @@ struct av_backend {
  * strangers, or if the two have had to settle on a later choice. */
 struct av_path *av_transport_admit(struct av_transport *transport,
                                    const struct av_location *location);
+/* The time that the endpoint was last given. */
+av_time av_transport_time(const struct av_transport *transport);
 struct av_path *av_transport_find(const struct av_transport *transport,
                                   const struct av_location *location);
 

@@ -4,13 +4,14 @@
 #include "core/peer.h"
 #include "core/slot.h"
 #include "core/system.h"
+#include "core/visitors.h"
 #include "inject/inject.h"
 
 #include <stdlib.h>
 
 enum {
-    /* Bounds the memory that unasked-for contacts can take. */
-    MAX_STRANGERS = 1024,
+    /* Visitors that have made way go only when the timers run, and this bounds them until then. */
+    MAX_STRANGERS = 2 * AV_MOST_VISITORS,
     /* Bounds the time that one call spends sending. */
     BYTES_PER_TRANSMIT = 1 << 20,
 };
@@ -58,6 +59,7 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
         .node = node,
         .carries_packets = av_node_packets(node) != NULL,
         .is_captured = av_settings_capture(&node->settings),
+        .most_visitors = AV_MOST_VISITORS,
         .group_fd = -1,
         .counters = &endpoint->own_counters,
         .first_qp_number = av_slot_first_qp(slot),
@@ -68,6 +70,7 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
     endpoint->is_unusual = endpoint->carries_packets || endpoint->is_captured || av_is_injecting();
     av_timer_init(&endpoint->break_timer, break_connections);
     av_list_init(&endpoint->peers);
+    av_list_init(&endpoint->visitors);
     av_list_init(&endpoint->peers_with_output);
     for (unsigned i = 0; i < AV_PEER_BUCKETS; i++)
         av_list_init(&endpoint->buckets[i]);
@@ -181,10 +184,18 @@ struct av_path *av_transport_admit(struct av_transport *transport,
                                    const struct av_location *location)
 {
     struct av_endpoint *endpoint = transport->config.endpoint;
-    struct av_peer *peer = endpoint->strangers < MAX_STRANGERS + endpoint->correspondents
-                               ? av_endpoint_peer(endpoint, location)
-                               : find_peer(endpoint, location);
+    struct av_peer *peer = find_peer(endpoint, location);
+    if (!peer && endpoint->strangers < MAX_STRANGERS + endpoint->correspondents) {
+        peer = av_endpoint_peer(endpoint, location);
+        if (peer)
+            av_visitor_arrive(peer);
+    }
     return peer ? av_choice_admit(peer, transport) : NULL;
+}
+
+av_time av_transport_time(const struct av_transport *transport)
+{
+    return transport->config.endpoint->now;
 }
 
 void av_endpoint_transmit(struct av_endpoint *endpoint)

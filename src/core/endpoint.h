@@ -13,7 +13,8 @@
 struct av_qp;
 
 enum {
-    AV_PEER_BUCKETS = 256
+    AV_PEER_BUCKETS = 256,
+    AV_MOST_VISITORS = 1024,
 };
 
 struct av_endpoint {
@@ -38,6 +39,9 @@ struct av_endpoint {
     struct av_outcomes outcomes;
     bool wants_answers; /* a request could be served directly once those before it have theirs */
     uint32_t strangers; /* peers that no QP is connected to */
+    /* Strangers that came unasked, oldest first. Beyond the limit, the oldest makes way. */
+    struct av_list visitors;
+    uint32_t visitor_count, most_visitors;
     uint32_t correspondents; /* peers whose mailbags are in use */
     struct av_timer break_timer;
     int group_fd; /* sends to multicast groups; -1 until it is needed */

@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 /* Opening a lane can take tens of milliseconds, so a few are kept for the next QP. */
@@ -39,6 +40,14 @@ static void orphan_in_child(struct av_fork_hook *hook)
     lane->has_daemons = false;
     lane->watch.by_caller = false;
     lane->sender_wakes_at = 0;
+}
+
+/* Each may hold a descriptor, and the program needs some too. */
+static uint32_t count_affordable_visitors(void)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    return (uint32_t)AV_MIN(limit.rlim_cur / 4, AV_MOST_VISITORS);
 }
 
 /* A process binds the ports of its own backends only. This name keeps the others off its slot, or a
@@ -112,6 +121,7 @@ static int open_lane(const struct av_node *node, bool is_shared, struct av_lane 
         node->host.address, (uint16_t)(node->settings.port_base + lane->slot)});
     if (shared)
         lane->endpoint.counters = shared;
+    lane->endpoint.most_visitors = count_affordable_visitors();
     lane->interrupt_fd = -1;
     lane->fork_hook = (struct av_fork_hook){.lock = &lane->lock, .in_child = orphan_in_child};
     av_fork_hook_add(&lane->fork_hook);

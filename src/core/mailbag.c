@@ -1,6 +1,7 @@
 #include "core/mailbag.h"
 
 #include "core/peer.h"
+#include "core/visitors.h"
 
 #include <stdlib.h>
 
@@ -172,6 +173,7 @@ void av_mailbag_set_in_use(struct av_peer *peer, bool is_in_use)
     uint32_t *count = &peer->endpoint->correspondents;
     if (peer->mailbag.is_in_use == is_in_use || (is_in_use && *count >= MOST_IN_USE))
         return;
+    av_visitor_unlist(peer);
     peer->mailbag.is_in_use = is_in_use;
     *count = is_in_use ? *count + 1 : *count - 1;
 }

@@ -4,6 +4,7 @@
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/system.h"
+#include "core/visitors.h"
 #include "inject/inject.h"
 #include "inject/stream_faults.h"
 
@@ -44,7 +45,7 @@ static void drop_when_idle(struct av_timer *timer, av_time now)
     const av_time end = peer->mailbag.is_in_use
                             ? AV_MAX(peer->heard_at, peer->asked_at) + CORRESPONDENT_LIFE
                             : peer->heard_at + STRANGER_LIFE;
-    if (now >= end)
+    if (now >= end || peer->must_make_way)
         av_peer_destroy(peer);
     else
         av_timer_arm(&peer->endpoint->timers, timer, end);
@@ -60,6 +61,7 @@ static void become_stranger(struct av_peer *peer)
 static void cease_to_be_stranger(struct av_peer *peer)
 {
     peer->endpoint->strangers--;
+    av_visitor_unlist(peer);
     av_timer_cancel(&peer->endpoint->timers, &peer->idle_timer);
 }
 
@@ -81,6 +83,7 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     av_list_init(&peer->in_endpoint);
     av_list_init(&peer->in_bucket);
     av_list_init(&peer->in_output);
+    av_list_init(&peer->in_visitors);
     av_list_init(&peer->qps);
     av_list_init(&peer->qps_with_output);
     av_list_init(&peer->qps_holding_acks);

@@ -40,6 +40,8 @@ struct av_peer {
     struct av_inbound inbound;
     struct av_choice choice;
     struct av_mailbag mailbag;
+    struct av_list in_visitors;
+    bool must_make_way; /* for a newer visitor */
     struct av_list deputies;
     struct av_known_regions regions;
 };

@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 int av_forbid_cancel(void)
 {
@@ -97,4 +99,20 @@ uint64_t av_random(void)
         got = av_system_result(syscall(SYS_getrandom, &value, sizeof value, 0));
     while (got == -EINTR);
     return got == sizeof value ? value : stirred_seed();
+}
+
+/* A block that malloc has used before still has its pages, so they are given back. */
+void *av_allocate_with_buffer(size_t bytes, size_t buffer_start, size_t buffer_end)
+{
+    uint8_t *block = malloc(bytes);
+    if (!block)
+        return NULL;
+    memset(block, 0, buffer_start);
+    memset(block + buffer_end, 0, bytes - buffer_end);
+    const uintptr_t page = (uintptr_t)getpagesize();
+    const uintptr_t first = ((uintptr_t)block + buffer_start + page - 1) / page * page;
+    const uintptr_t end = ((uintptr_t)block + buffer_end) / page * page;
+    if (first < end)
+        (void)syscall(SYS_madvise, first, end - first, MADV_DONTNEED);
+    return block;
 }

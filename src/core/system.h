@@ -88,5 +88,7 @@ int av_set_option(int fd, int level, int name, int value);
 /* Adds, changes or removes a descriptor in an epoll set. */
 int av_watch_fd(int set, int operation, int fd, uint32_t events, void *owner);
 uint64_t av_random(void);
+/* As calloc, but for a buffer inside the block, which takes no memory until it is written. */
+void *av_allocate_with_buffer(size_t bytes, size_t buffer_start, size_t buffer_end);
 
 #endif

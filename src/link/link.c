@@ -3,6 +3,7 @@
 
 #include "core/greeting.h"
 #include "core/node.h"
+#include "core/system.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #define LONGEST_WAIT (200 * AV_MILLISECOND)
 /* Then the link starts afresh, and falls quiet unless a QP still wants it. */
 #define LONGEST_SILENCE (10 * AV_SECOND)
+/* No longer than a stranger is remembered, so that an old echo finds no taker. */
+#define TOKEN_PERIOD (3 * AV_SECOND)
 /* With a key, ICMP's word that the peer has gone counts only after this much silence. */
 #define SILENCE_OF_THE_GONE (50 * AV_MILLISECOND)
 
@@ -28,6 +31,7 @@ int av_link_hub_open(struct av_link_hub *hub, const struct av_carrier *carrier,
 {
     *hub = (struct av_link_hub){
         .carrier = carrier, .config = config, .key = av_key_of(config), .frame_bytes = frame_bytes};
+    hub->token_secret = carrier->random();
     hub->room = hub->key ? malloc(sizeof *hub->room) : NULL;
     if (hub->key && !hub->room)
         return -ENOMEM;
@@ -45,6 +49,25 @@ static void offer_new_token(struct av_link *link)
     do
         link->offered_token = (uint32_t)link->hub->carrier->random();
     while (link->offered_token == 0 || link->offered_token == link->own_token);
+}
+
+static uint64_t stir(uint64_t bits)
+{
+    bits *= UINT64_C(0x9e3779b97f4a7c15);
+    return bits ^ bits >> 32;
+}
+
+/* A flood may push a new link out between a peer's HELLO and its echo. Within the same period, its
+ * successor offers the same token, and so takes the echo. */
+static void offer_first_token(struct av_link *link)
+{
+    const struct av_location *peer = &link->path.location;
+    const uint64_t period = av_transport_time(link->path.transport) / TOKEN_PERIOD;
+    const uint8_t *at = peer->address.bytes;
+    uint64_t mix = stir(link->hub->token_secret ^ (period << 16 | peer->port));
+    mix = stir(mix ^ av_take64(&at));
+    mix = stir(mix ^ av_take64(&at));
+    link->offered_token = AV_MAX((uint32_t)mix, 1);
 }
 
 static void agree_on_frames(struct av_link *link, uint32_t frame_bytes)
@@ -194,6 +217,7 @@ static void take_hello(struct av_link *link, const struct av_frame *hello, const
         link->own_token = link->offered_token;
         link->peer_token = hello->sequence;
         link->session = link->own_token + link->peer_token;
+        link->hub->token_secret = link->hub->carrier->random();
         link->sender.peer_window = av_window_frames(hello->window);
         offer_new_token(link);
         agree_on_frames(link, AV_MIN(frame_bytes, link->own_frame_bytes));
@@ -270,6 +294,13 @@ static void expire(struct av_timer *timer, av_time now)
     av_link_arm(link, asking_time(link));
 }
 
+void *av_link_allocate(size_t bytes, size_t link_offset)
+{
+    const size_t sender = link_offset + offsetof(struct av_link, sender);
+    return av_allocate_with_buffer(bytes, sender + offsetof(struct av_link_sender, slots),
+                                   sender + sizeof(struct av_link_sender));
+}
+
 void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av_path *base)
 {
     link->path = *base;
@@ -281,7 +312,7 @@ void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av
         (!host->may_join_frames || av_address_equal(&base->location.address, &host->address));
     av_timer_init(&link->timer, expire);
     agree_on_frames(link, hub->frame_bytes);
-    offer_new_token(link);
+    offer_first_token(link);
     end_session(link);
 }
 

@@ -49,6 +49,7 @@ struct av_link_hub {
     const struct av_key *key;     /* or NULL */
     struct av_sealing_room *room; /* with a key */
     uint32_t frame_bytes;
+    uint64_t token_secret; /* changes whenever a session starts */
     struct av_intake intake;
 };
 
@@ -99,7 +100,10 @@ int av_link_hub_open(struct av_link_hub *hub, const struct av_carrier *carrier,
                      uint32_t capacity);
 void av_link_hub_close(struct av_link_hub *hub);
 
-/* The link must be zeroed. */
+/* Returns a block of `bytes` for free(), with a link at `link_offset` that is ready to be opened.
+ */
+void *av_link_allocate(size_t bytes, size_t link_offset);
+/* The link must come from there, or be zeroed. */
 void av_link_open(struct av_link *link, struct av_link_hub *hub, const struct av_path *base);
 void av_link_close(struct av_link *link);
 

@@ -51,8 +51,9 @@ void av_link_receiver_deliver(struct av_link *link, uint8_t flags, const uint8_t
         makes_sense = false;
     }
     if (!makes_sense && !link->must_break) {
-        av_warn("the peer at %s sent frames that make no sense; starting afresh",
-                av_address_format(&link->path.location.address).text);
+        av_log_limited(AV_LOG_CAUSE, 0,
+                       "the peer at %s sent frames that make no sense; starting afresh",
+                       av_address_format(&link->path.location.address).text);
         av_link_break_soon(link, AV_BREAK_TRANSIENT);
     }
 }

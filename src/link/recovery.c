@@ -130,9 +130,11 @@ static void look_for_black_hole(struct av_link *link, av_time now)
         return;
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
         if (sizes[i] < lost_bytes) {
-            av_warn("datagrams of %u bytes don't reach %s, and short ones do; trying %u. Check the "
-                    "MTU of every port on the way",
-                    lost_bytes, av_address_format(&link->path.location.address).text, sizes[i]);
+            av_log_limited(
+                AV_LOG_CAUSE, 0,
+                "datagrams of %u bytes don't reach %s, and short ones do; trying %u. Check the "
+                "MTU of every port on the way",
+                lost_bytes, av_address_format(&link->path.location.address).text, sizes[i]);
             av_link_shrink_frames(link, sizes[i]);
             return;
         }

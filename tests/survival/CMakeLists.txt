@@ -39,3 +39,7 @@ set_source_files_properties(rationing.c PROPERTIES COMPILE_OPTIONS
                             "-fno-sanitize=all;-fno-builtin;-U_FORTIFY_SOURCE")
 # librdmacm comes after libanyverbs, as under LD_PRELOAD.
 target_link_libraries(survival_shortage PRIVATE vapi anyverbs ${RDMACM_LIBRARY} ${CMAKE_DL_LIBS})
+
+add_survival(flood auto)
+target_sources(survival_flood PRIVATE strangers.c)
+target_link_libraries(survival_flood PRIVATE test_cm anyverbs ${RDMACM_LIBRARY})
