@@ -5,6 +5,7 @@
 #include "check/setting.h"
 #include "core/limits.h"
 #include "core/log_setting.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "inject/inject.h"
 #include "seal/key_file.h"
@@ -376,7 +377,11 @@ int av_settings_read(struct av_settings *settings, struct av_reason *why)
         if (!value || value[0] == '\0')
             value = about->default_value;
         struct av_reason valid;
-        if (value && options[i].parse(value, &result, &valid) < 0)
+        const int error = value ? options[i].parse(value, &result, &valid) : 0;
+        if (av_is_shortage(-error))
+            return av_fail(why, -error, "can't use %s='%.100s': %s", about->variable, value,
+                           valid.text);
+        if (error < 0)
             return av_fail(why, EINVAL, "bad %s='%.100s': %s", about->variable, value, valid.text);
     }
     if (result.inject[0] && strcmp(result.backend, "rdma") == 0)

@@ -7,6 +7,7 @@
 #include "core/timer.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -20,6 +21,12 @@
 static inline long av_system_result(long result)
 {
     return result < 0 ? -errno : result;
+}
+
+/* Whether a positive errno tells of a lack that may pass, rather than of a mistake. */
+static inline bool av_is_shortage(int error)
+{
+    return error == ENOMEM || error == ENOBUFS || error == EMFILE || error == ENFILE;
 }
 
 static inline long av_send(int fd, const void *bytes, size_t length)

@@ -102,7 +102,8 @@ static int read_file(struct known_file *file, struct av_reason *why)
                        "there is no such file; copy the other hosts' key there, or make one "
                        "with " AV_KEY_RECIPE);
     if (fd < 0)
-        return av_fail(why, EINVAL, "can't read it: %s", av_error_format(errno).text);
+        return av_fail(why, av_is_shortage(errno) ? errno : EINVAL, "can't read it: %s",
+                       av_error_format(errno).text);
     int error = vet(fd, file, why);
     if (!error)
         error = av_sodium_load(&file->key.sodium, why);
@@ -112,8 +113,8 @@ static int read_file(struct known_file *file, struct av_reason *why)
     return error;
 }
 
-/* Returns NULL on failure. */
-static struct known_file *get_to_know(const char *path, struct av_reason *why)
+/* Returns NULL on failure, with a negative errno in `*error`. */
+static struct known_file *get_to_know(const char *path, int *error, struct av_reason *why)
 {
     for (struct known_file *file = known_files; file; file = file->next)
         if (strcmp(file->path, path) == 0)
@@ -121,15 +122,15 @@ static struct known_file *get_to_know(const char *path, struct av_reason *why)
     struct known_file *file =
         mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (file == MAP_FAILED) {
-        av_fail(why, ENOMEM, "out of memory");
+        *error = av_fail(why, ENOMEM, "out of memory");
         return NULL;
     }
     (void)madvise(file, sizeof *file, MADV_DONTDUMP);
     (void)snprintf(file->path, sizeof file->path, "%s", path);
     const int cancel_state = av_forbid_cancel();
-    const int error = read_file(file, why);
+    *error = read_file(file, why);
     av_allow_cancel(cancel_state);
-    if (error) {
+    if (*error) {
         munmap(file, sizeof *file);
         return NULL;
     }
@@ -140,14 +141,16 @@ static struct known_file *get_to_know(const char *path, struct av_reason *why)
 
 int av_key_file_check(const char *value, struct av_reason *why)
 {
-    return get_to_know(value, why) ? 0 : -EINVAL;
+    int error = 0;
+    return get_to_know(value, &error, why) ? 0 : error;
 }
 
 int av_key_file_open(const char *path, const struct av_key **key, struct av_reason *why)
 {
-    struct known_file *file = get_to_know(path, why);
+    int error = 0;
+    struct known_file *file = get_to_know(path, &error, why);
     if (!file)
-        return -EINVAL;
+        return error;
     if (!file->is_stretched) {
         if (av_key_stretch(&file->key, file->digest) != 0)
             return av_fail(why, ENOMEM, "out of memory for the key");

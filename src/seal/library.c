@@ -4,6 +4,7 @@
 #include "core/text.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 
 bool av_draw_secret(uint8_t *bytes, size_t length)
 {
@@ -48,6 +49,16 @@ static bool find_aes(void *library, struct av_sodium *sodium)
            find(library, "crypto_aead_aes256gcm_decrypt_detached_afternm", &sodium->aes_open);
 }
 
+/* dlopen gives no errno, and may only have lacked a descriptor. */
+static int explain_absence(struct av_reason *why)
+{
+    int fd = open("/", O_PATH | O_CLOEXEC);
+    if (fd < 0 && av_is_shortage(errno))
+        return av_fail(why, errno, "can't load libsodium: %s", av_error_format(errno).text);
+    av_close(&fd);
+    return av_fail(why, ELIBACC, "a key needs libsodium; install it (%s)", dlerror());
+}
+
 int av_sodium_load(struct av_sodium *sodium, struct av_reason *why)
 {
     /* First, since libsodium aborts where it finds no randomness. */
@@ -57,7 +68,7 @@ int av_sodium_load(struct av_sodium *sodium, struct av_reason *why)
                        av_error_format(errno).text);
     void *library = dlopen(AV_SODIUM_SONAME, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
-        return av_fail(why, ELIBACC, "a key needs libsodium; install it (%s)", dlerror());
+        return explain_absence(why);
     const bool works = find_essentials(library, sodium) && sodium->init() >= 0;
     sodium->has_aes = works && find_aes(library, sodium);
     dlclose(library);

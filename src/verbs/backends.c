@@ -1,6 +1,7 @@
 #include "verbs/backends.h"
 
 #include "backend_rdma/rdma.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "seal/key_file.h"
 
@@ -39,7 +40,7 @@ static int choose_automatically(const struct av_host *host, struct av_backends *
         struct av_reason cause;
         const int error = automatic.at[i]->probe(host, &cause);
         /* A shortage passes, and the choice would stay. */
-        if (error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ENOBUFS)
+        if (av_is_shortage(-error))
             return av_fail(why, -error, "%s", cause.text);
         if (!error)
             working.at[working.count++] = automatic.at[i];

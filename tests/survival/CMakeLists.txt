@@ -40,6 +40,17 @@ set_source_files_properties(rationing.c PROPERTIES COMPILE_OPTIONS
 # librdmacm comes after libanyverbs, as under LD_PRELOAD.
 target_link_libraries(survival_shortage PRIVATE vapi anyverbs ${RDMACM_LIBRARY} ${CMAKE_DL_LIBS})
 
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/draft/key "a key that only these tests use\n")
+file(COPY ${CMAKE_CURRENT_BINARY_DIR}/draft/key DESTINATION ${CMAKE_CURRENT_BINARY_DIR}
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE)
+foreach(backend tcp udp)
+  add_test(NAME survival.shortage.${backend}.keyed COMMAND survival_shortage "slow_verbs*/per-qp")
+  set_tests_properties(
+    survival.shortage.${backend}.keyed PROPERTIES
+    ENVIRONMENT "ANYVERBS_BACKEND=${backend};ANYVERBS_KEY_FILE=${CMAKE_CURRENT_BINARY_DIR}/key"
+    LABELS "survival;${backend};slow" SKIP_RETURN_CODE 77 TIMEOUT 1800)
+endforeach()
+
 add_survival(flood auto)
 target_sources(survival_flood PRIVATE strangers.c)
 target_link_libraries(survival_flood PRIVATE test_cm anyverbs ${RDMACM_LIBRARY})
