@@ -224,6 +224,7 @@ static void set_up(const struct av_node *node)
                     /* QP1 answers for a whole host, and an adapter's may not answer at all. */
                     .patience =
                         av_node_packets(node) ? 0 : node->settings.patience_ms * AV_MILLISECOND,
+                    .doubts_ties = node->key != NULL,
                     .next_id = (uint32_t)av_random()},
     };
     av_cm_manager_open(&agent->manager);

@@ -17,6 +17,8 @@ struct av_cm_peer {
 };
 
 struct av_cm_peer *av_cm_peer_find(struct av_cm_manager *manager, const struct av_cm_place *place);
+/* It has answered a probe, and so has not ended, whatever became of its tie. */
+void av_cm_peer_reprieve(struct av_cm_peer *peer, av_time now);
 /* Returns 0 or -ENOMEM. */
 int av_cm_peer_join(struct av_cm_connection *connection, const struct av_cm_place *place,
                     av_time now);

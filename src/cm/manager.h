@@ -111,6 +111,7 @@ struct av_cm_manager {
     struct av_timers *timers;
     uint64_t guid;
     av_time patience;       /* 0: peers are not probed */
+    bool doubts_ties;       /* with a key, since anybody can reset one */
     uint32_t fixed_id_bits; /* the same in all ids */
     uint32_t next_id;
     struct av_table by_local_id, by_remote_id, peers;

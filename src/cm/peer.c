@@ -8,6 +8,8 @@
 
 /* A broken tie may overtake the peer's last datagrams, and its last data. */
 #define LAST_WORDS (100 * AV_MILLISECOND)
+/* Where ties are doubted, the time that a peer has to show that it is still there. */
+#define TIME_TO_ANSWER (500 * AV_MILLISECOND)
 
 enum {
     PROBES_IN_PATIENCE = 5
@@ -52,7 +54,8 @@ static void orphan_all(struct av_cm_peer *peer, av_time now)
 {
     AV_LIST_EACH (node, &peer->connections)
         connection_of(node)->is_orphaned = true;
-    av_timer_move(peer->manager->timers, &peer->burial, now + LAST_WORDS);
+    av_timer_move(peer->manager->timers, &peer->burial,
+                  now + (peer->manager->doubts_ties ? TIME_TO_ANSWER : LAST_WORDS));
 }
 
 static void plan_probe(struct av_cm_peer *peer, av_time now)
@@ -119,7 +122,18 @@ void av_cm_untie(struct av_cm_peer *peer, av_time now)
 {
     if (--peer->ties == 0)
         orphan_all(peer, now);
+    if (peer->ties == 0 && peer->users > 0 && peer->manager->doubts_ties)
+        av_cm_send_to(peer->manager, &peer->place, &(struct av_mad){.kind = AV_MAD_PROBE});
     review(peer);
+}
+
+void av_cm_peer_reprieve(struct av_cm_peer *peer, av_time now)
+{
+    AV_LIST_EACH (node, &peer->connections)
+        connection_of(node)->is_orphaned = false;
+    av_timer_cancel(peer->manager->timers, &peer->burial);
+    if (peer->users > 0)
+        plan_probe(peer, now);
 }
 
 int av_cm_peer_join(struct av_cm_connection *connection, const struct av_cm_place *place,

@@ -97,11 +97,38 @@ static void lookup_and_private_data_are_hidden_and_not_replayed(struct test_side
     disperse(&party);
 }
 
+/* On udp, the only connected TCP socket is the tie. */
+static void break_tie(void)
+{
+    int broken = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        int protocol = 0;
+        (void)getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+        broken += protocol == IPPROTO_TCP && shutdown(fd, SHUT_RDWR) == 0;
+    }
+    CHECK_EQ(broken, 1);
+}
+
+static void connection_outlives_its_tie(struct test_side *side)
+{
+    use_key(RIGHT_SECRET);
+    struct party party = gather(side, RDMA_PS_TCP);
+    establish(side, &party);
+    test_barrier(side);
+    if (side->is_requester)
+        break_tie();
+    CHECK(!has_event(party.channel, 700));
+    converse(side, party.id, party.id->qp);
+    test_barrier(side);
+    disperse(&party);
+}
+
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(wrong_key_finds_no_listener, TEST_TWO_HOSTS),
     TEST_SCENARIO(only_the_caller_has_a_key, TEST_TWO_HOSTS),
     TEST_SCENARIO(only_the_listener_has_a_key, TEST_TWO_HOSTS),
     TEST_SCENARIO(lookup_and_private_data_are_hidden_and_not_replayed, TEST_RELAY),
+    TEST_SCENARIO(connection_outlives_its_tie, TEST_TWO_HOSTS),
 };
 
 TEST_MAIN(scenarios)
