@@ -3,6 +3,7 @@
 #include "backend_rdma/libraries.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "seal/key_file.h"
 #include "verbs/private_abi.h"
 
 #include <dirent.h>
@@ -55,7 +56,7 @@ static bool kernel_has_devices(void)
 
 bool av_rdma_is_beside_ours(void)
 {
-    return strcmp(selected_backend(), "auto") == 0 && kernel_has_devices();
+    return strcmp(selected_backend(), "auto") == 0 && !av_key_file_named() && kernel_has_devices();
 }
 
 bool av_rdma_is_in_use(void)
@@ -67,6 +68,8 @@ bool av_rdma_is_in_use(void)
 
 int av_rdma_list_devices(struct ibv_device ***list, struct av_reason *why)
 {
+    if (av_key_file_forbid("real devices", why) != 0)
+        return -EINVAL;
     if (!kernel_has_devices())
         return av_fail(why, ENODEV,
                        "this machine has no RDMA device; load its adapter's driver and ib_uverbs, "

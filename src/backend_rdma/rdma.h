@@ -11,7 +11,8 @@ extern const struct av_backend av_backend_rdma;
 
 /* Whether the environment names this backend: there is then no software device. Takes no lock. */
 bool av_rdma_is_selected(void);
-/* Whether the environment says auto, and the kernel has a device. Loads nothing. */
+/* Whether the environment says auto and names no key, and the kernel has a device. Loads nothing.
+ */
 bool av_rdma_is_beside_ours(void);
 /* Whether the system's libibverbs has, or may come to have, objects in this process. */
 bool av_rdma_is_in_use(void);

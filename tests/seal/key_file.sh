@@ -55,6 +55,7 @@ expect_refusal "too large" --key-file large
 expect_refusal "it is a folder" --key-file .
 expect_refusal "it is a pipe" --key-file pipe
 expect_refusal "can't protect the traffic of roce" --key-file key --backend roce
+expect_refusal "can't protect the traffic of real devices" --key-file key --backend rdma
 
 chmod 644 key
 "$anyverbs" info --key-file key >output 2>errors
