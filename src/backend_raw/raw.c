@@ -87,6 +87,7 @@ const struct av_backend av_backend_raw = {
     .summary = "Ethernet frames through AF_PACKET; needs CAP_NET_RAW",
     .traits = ANYVERBS_BACKEND_USES_UDP,
     .reverse_fragments = true,
+    .has_frames = true,
     .probe = probe,
     .open = open_transport,
     .close = close_transport,

@@ -145,6 +145,7 @@ const struct av_backend av_backend_roce = {
     .name = "roce",
     .summary = "standard RoCEv2, which real adapters speak; needs no privileges",
     .connects_early = true,
+    .has_frames = true,
     .packets = &packets,
     .probe = probe,
     .open = open_transport,

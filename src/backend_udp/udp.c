@@ -146,6 +146,7 @@ const struct av_backend av_backend_udp = {
     .summary = "UDP datagrams; needs no privileges",
     .traits = ANYVERBS_BACKEND_USES_UDP,
     .reverse_fragments = true,
+    .has_frames = true,
     .head_start = HEAD_START,
     .probe = probe,
     .open = open_transport,

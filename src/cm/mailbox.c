@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "core/management.h"
 #include "core/system.h"
+#include "inject/inject.h"
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>
@@ -75,6 +76,7 @@ static void deliver_all(struct av_cm_file *file)
     struct av_cm_mailbox *box = AV_CONTAINER(file, struct av_cm_mailbox, bell);
     struct ibv_cq *cq;
     void *unused;
+    av_inject_begin_own_calls();
     if (ibv_get_cq_event(box->channel, &cq, &unused) == 0)
         ibv_ack_cq_events(cq, 1);
     (void)ibv_req_notify_cq(box->receive_cq, 0);
@@ -85,6 +87,7 @@ static void deliver_all(struct av_cm_file *file)
         for (int i = 0; i < count; i++)
             deliver(box, &wcs[i]);
     }
+    av_inject_end_own_calls();
 }
 
 static void reap_sends(struct av_cm_mailbox *box)
@@ -94,10 +97,9 @@ static void reap_sends(struct av_cm_mailbox *box)
         (void)ibv_destroy_ah(box->handles[box->completed++ % SENDS]);
 }
 
-void av_cm_mailbox_send(struct av_cm_manager *manager, const struct av_cm_place *to,
+static void post_letter(struct av_cm_mailbox *box, const struct av_cm_place *to,
                         const uint8_t bytes[AV_MAD_BYTES])
 {
-    struct av_cm_mailbox *box = AV_CONTAINER(manager, struct av_cm_agent, manager)->mailbox;
     if (box->posted - box->completed >= BATCH)
         reap_sends(box);
     struct ibv_ah_attr way = {.grh.hop_limit = AV_CM_HOP_LIMIT,
@@ -119,6 +121,14 @@ void av_cm_mailbox_send(struct av_cm_manager *manager, const struct av_cm_place 
         box->handles[box->posted++ % SENDS] = ah;
     else
         (void)ibv_destroy_ah(ah);
+}
+
+void av_cm_mailbox_send(struct av_cm_manager *manager, const struct av_cm_place *to,
+                        const uint8_t bytes[AV_MAD_BYTES])
+{
+    av_inject_begin_own_calls();
+    post_letter(AV_CONTAINER(manager, struct av_cm_agent, manager)->mailbox, to, bytes);
+    av_inject_end_own_calls();
 }
 
 /* False with errno set. */
@@ -174,7 +184,9 @@ int av_cm_mailbox_open(void)
     if (!agent->mailbox)
         return -ENOMEM;
     agent->mailbox->qp1_inbox = agent->mailbox->qp1_claim = AV_CM_NO_FILE;
+    av_inject_begin_own_calls();
     const int error = create_objects(agent->mailbox) ? start(agent->mailbox) : -errno;
+    av_inject_end_own_calls();
     if (error)
         av_cm_mailbox_close();
     return error;

@@ -121,6 +121,7 @@ struct av_backend {
     bool reverse_fragments; /* a long message travels last fragment first */
     uint32_t
         bytes_worth_a_flush; /* posts in a loop wait for each other up to here; 0 for the usual */
+    bool has_frames;         /* of its own, for injected faults to strike */
     bool connects_early;     /* as soon as a QP names the peer, not at its first request */
     /* How long a `connect` has to itself before the next backend is tried too; 0: until it fails.
      */

@@ -82,7 +82,7 @@ static bool settle(struct av_path *path, av_time now)
 void av_stream_faults_begin(struct av_peer *peer)
 {
     const struct av_backend *backend = peer->path->transport->backend;
-    if (peer->faulty_stream || backend->packets || backend->is_confirmed || !av_plan_spoils_wire())
+    if (peer->faulty_stream || backend->has_frames || !av_plan_spoils_wire())
         return;
     struct av_faulty_stream *stream = malloc(sizeof *stream);
     if (!stream) {

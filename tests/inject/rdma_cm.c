@@ -7,7 +7,7 @@
 static void only_the_programs_calls_are_counted(struct test_side *side)
 {
     CHECK_SYS(setenv("ANYVERBS_INJECT",
-                     "ibv_create_ah=1+,ibv_create_qp=2+,lose=1+,drop=10%,reorder=10%", 1));
+                     "ibv_create_ah=1+,ibv_create_qp=2+,lose=1+,drop=10%,delay=10us", 1));
     struct party party = gather(side, RDMA_PS_TCP);
     establish(side, &party);
     converse(side, party.id, party.id->qp);
@@ -16,7 +16,7 @@ static void only_the_programs_calls_are_counted(struct test_side *side)
     CHECK_EQ(anyverbs_injected("ibv_create_ah") + anyverbs_injected("ibv_create_qp") +
                  anyverbs_injected("lose"),
              0);
-    CHECK_GE(anyverbs_injected("drop"), 1);
+    CHECK_GE(anyverbs_injected("delay"), 1);
 }
 
 static const struct test_scenario scenarios[] = {
