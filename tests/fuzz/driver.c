@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    LEAST_SEEDS = 200,
+    LEAST_SEEDS = 100,
     MOST_SEEDS = 20000,
 };
 

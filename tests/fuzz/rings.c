@@ -63,9 +63,14 @@ static void ask_for_help(struct av_shm_connection *connection)
     struct av_shm_side *peer = connection->peer;
     const uint32_t number = connection->writer.loans_read;
     const uint32_t length = connection->writer.loans[number % AV_SHM_LOANS].length;
-    peer->offer_loan = (uint32_t)input_near(number);
-    peer->offer_start = (uint32_t)input_near(length / 2);
-    peer->offer_length = (uint32_t)input_near(length - length / 2);
+    peer->offer_loan = number;
+    peer->offer_start = length / 2;
+    peer->offer_length = length - length / 2;
+    /* A loan is seldom open, so each chance to ask for more than it holds counts. */
+    _Atomic uint32_t *const fields[] = {&peer->offer_loan, &peer->offer_start, &peer->offer_length};
+    _Atomic uint32_t *field = ONE_OF(fields);
+    if (input_either())
+        *field = (uint32_t)input_instead_of(*field);
     peer->offer_destination = input_near(PEER_ADDRESS);
     peer->offer_generation = peer->generation;
     peer->offer = AV_OFFER_OPEN;
