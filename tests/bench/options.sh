@@ -15,6 +15,7 @@ test_help_and_manual_have_every_option() {
 test_wrong_option() {
     refuses 125 "unknown option --sizes; did you mean --size?" bench --sizes 8
     refuses 125 "unknown option --zzz; see" bench --zzz
+    refuses 125 "--check is for programs" bench --check
     refuses 125 "unknown option -x" bench -x
     refuses 125 "unknown option --a?b?[2J" bench $'--a\nb\e[2J'
     refuses 125 "--quick takes no value" bench --quick=1
