@@ -3,6 +3,7 @@
 #include "../unit/unit.h"
 
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <string.h>
 
 static struct av_spec parse(const char *text)

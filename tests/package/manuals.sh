@@ -60,7 +60,8 @@ test_library() {
     read_page 3 anyverbs_version
     local header=$here/../../include/anyverbs/anyverbs.h call calls
     has_words "$(sed -nE 's/^#define (ANYVERBS_[A-Z_]+) .*/\1/p' "$header")"
-    calls=$(nm --dynamic --defined-only "$build/lib/libanyverbs.so" | grep -oE '\banyverbs_[a-z_]+')
+    calls=$(nm --dynamic --defined-only "$build/lib/libanyverbs.so" |
+        grep -oE '\banyverbs_[a-z_]+' | grep -v _private_)
     has_words "$calls"
     for call in $calls; do
         contains "$page" "$call()"
