@@ -133,6 +133,14 @@ static void ask_on_stream(struct av_cm_search *search)
         av_cm_file_close(&search->stream);
 }
 
+/* Any user can take a door's local name, and pass the question on to another host, which has a
+ * loopback address too. */
+static bool is_diverted(const struct av_cm_search *search, const struct av_cm_note *answer)
+{
+    return search->is_local && av_cm_agent()->node->key &&
+           av_cm_check_local(&(struct av_cm_name){.address = answer->sender.gid}) != 0;
+}
+
 static void hear_on_stream(struct av_cm_search *search)
 {
     struct av_cm_note note;
@@ -140,6 +148,7 @@ static void hear_on_stream(struct av_cm_search *search)
     if (error == -EAGAIN)
         return;
     if (error || note.kind != AV_CM_NOTE_HERE || note.token != search->question.token ||
+        is_diverted(search, &note) ||
         (!is_open(search) && !av_cm_place_equal(&note.sender, &search->answer.place))) {
         pass_on(search, error != 0);
         return;

@@ -240,6 +240,15 @@ static void changed_frame_writes_nothing(struct test_side *side)
     finish_write(end, HELD_LENGTH);
 }
 
+static void drop_arrivals_longer_than(const struct test_side *side, int length)
+{
+    test_configure(side,
+                   "nft 'add table ip narrow; add chain ip narrow gate { type filter "
+                   "hook input priority 0; }; "
+                   "add rule ip narrow gate ip length gt %d drop' || exit 127",
+                   length);
+}
+
 /* Without ICMP's word, it would take a second and a warning to find that out. */
 static void icmp_that_losses_bear_out_shrinks_frames(struct test_side *side)
 {
@@ -247,14 +256,30 @@ static void icmp_that_losses_bear_out_shrinks_frames(struct test_side *side)
     const struct frames *frames;
     struct test_end *end = connect_and_record(side, &frames);
     if (side->is_responder) {
-        test_configure(side, "nft 'add table ip narrow; add chain ip narrow gate { type filter "
-                             "hook input priority 0; }; "
-                             "add rule ip narrow gate ip length gt 576 drop' || exit 127");
+        drop_arrivals_longer_than(side, 576);
         send_unreachable(&frames->at[frames->count - 1], ICMP_FRAG_NEEDED);
     }
     test_barrier(side);
     write_pattern(end, LONG_LENGTH);
     CHECK(!test_has_printed(capture, "don't reach"));
+}
+
+/* The kernel sends past the route's MTU, and no ICMP comes. */
+static void traffic_recovers_when_the_route_narrows(struct test_side *side)
+{
+    enum {
+        ROUTE_MTU = 1280
+    };
+    const int capture = test_capture_stderr();
+    const struct frames *frames;
+    struct test_end *end = connect_and_record(side, &frames);
+    if (side->is_requester)
+        test_configure(side, "ip route add 10.77.0.3 dev eth0 mtu %d", ROUTE_MTU);
+    else
+        drop_arrivals_longer_than(side, ROUTE_MTU);
+    test_barrier(side);
+    write_pattern(end, LONG_LENGTH);
+    CHECK(side->is_responder || test_has_printed(capture, "trying 1252"));
 }
 
 static const struct test_scenario scenarios[] = {
@@ -266,6 +291,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(icmp_leaves_a_live_session_alone, TEST_RELAY | TEST_ON_FRAMES),
     TEST_SCENARIO(replayed_stream_is_hung_up_on, TEST_RELAY | TEST_ON_TCP),
     TEST_SCENARIO(icmp_that_losses_bear_out_shrinks_frames, TEST_RELAY | TEST_ON_UDP),
+    TEST_SCENARIO(traffic_recovers_when_the_route_narrows, TEST_RELAY | TEST_ON_UDP),
 };
 
 TEST_MAIN(scenarios)
