@@ -98,6 +98,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
     struct av_cq_record *record = av_creation_end(call, AV_CQ, cq);
     if (record) {
         record->entries = ours.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN ? 0 : (uint64_t)cq->cqe;
+        record->is_token = attr->cqe <= 1;
         record->next.start_poll = cq->start_poll;
         record->next.next_poll = cq->next_poll;
         record->next.end_poll = cq->end_poll;
@@ -119,6 +120,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
     struct av_cq_record *record = av_creation_end(__func__, AV_CQ, cq);
     if (record) {
         record->entries = (uint64_t)cq->cqe;
+        record->is_token = cqe <= 1;
         av_leave();
     }
     return cq;

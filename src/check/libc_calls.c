@@ -13,25 +13,34 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+/* The call that gives memory up. */
+struct call {
+    const char *name;
+    uintptr_t caller;
+};
+
+#define CALL(name) ((struct call){name, (uintptr_t)__builtin_return_address(0)})
+
 static bool is_watching(void)
 {
     return av_any_region_is_watched() && !av_records_are_mine();
 }
 
-static void check(const char *call, const struct av_release *release)
+static void check(struct call call, const struct av_release *release)
 {
-    if (av_enter_unless_forking(call)) {
+    if (av_enter_unless_forking(call.name)) {
         av_regions_check_release(release);
         av_leave();
     }
 }
 
 /* Of the bytes from `kept` up to `size`. */
-static void check_block(const char *call, uintptr_t block, size_t kept, size_t size,
+static void check_block(struct call call, uintptr_t block, size_t kept, size_t size,
                         uint64_t serial)
 {
     if (kept < size)
-        check(call, &(struct av_release){block + kept, block + size - 1, serial, kept == 0});
+        check(call,
+              &(struct av_release){block + kept, block + size - 1, serial, kept == 0, call.caller});
 }
 
 static size_t whole_pages(size_t size)
@@ -40,13 +49,13 @@ static size_t whole_pages(size_t size)
     return (size + page - 1) / page * page;
 }
 
-static void check_pages(const char *call, const void *start, size_t kept, size_t size,
+static void check_pages(struct call call, const void *start, size_t kept, size_t size,
                         uint64_t serial)
 {
     const uintptr_t first = (uintptr_t)start + whole_pages(kept);
     const uintptr_t end = (uintptr_t)start + whole_pages(size);
     if (first < end)
-        check(call, &(struct av_release){first, end - 1, serial, false});
+        check(call, &(struct av_release){first, end - 1, serial, false, call.caller});
 }
 
 static bool is_held_back(void *block)
@@ -66,7 +75,8 @@ void free(void *block)
     if (!block || is_held_back(block))
         return;
     if (is_watching())
-        check_block("free", (uintptr_t)block, 0, AV_NEXT(malloc_usable_size)(block), UINT64_MAX);
+        check_block(CALL("free"), (uintptr_t)block, 0, AV_NEXT(malloc_usable_size)(block),
+                    UINT64_MAX);
     AV_NEXT(free)(block);
 }
 
@@ -79,7 +89,7 @@ void *realloc(void *block, size_t size)
     const uint64_t serial = av_ranges_newest_serial();
     void *result = AV_NEXT(realloc)(block, size);
     if (result || size == 0)
-        check_block("realloc", old,
+        check_block(CALL("realloc"), old,
                     (uintptr_t)result == old ? AV_NEXT(malloc_usable_size)(result) : 0, old_size,
                     serial);
     return result;
@@ -90,27 +100,29 @@ int munmap(void *start, size_t size)
     const uint64_t serial = av_ranges_newest_serial();
     const int result = AV_NEXT(munmap)(start, size);
     if (result == 0 && is_watching())
-        check_pages("munmap", start, 0, size, serial);
+        check_pages(CALL("munmap"), start, 0, size, serial);
     return result;
 }
 
-static void *mapped(void *result, size_t size, int flags, uint64_t serial)
+static void *mapped(struct call call, void *result, size_t size, int flags, uint64_t serial)
 {
     if (result != MAP_FAILED && (flags & MAP_FIXED) && is_watching())
-        check_pages("mmap with MAP_FIXED", result, 0, size, serial);
+        check_pages(call, result, 0, size, serial);
     return result;
 }
 
 void *mmap(void *start, size_t size, int rights, int flags, int fd, off_t offset)
 {
     const uint64_t serial = av_ranges_newest_serial();
-    return mapped(AV_NEXT(mmap)(start, size, rights, flags, fd, offset), size, flags, serial);
+    return mapped(CALL("mmap with MAP_FIXED"),
+                  AV_NEXT(mmap)(start, size, rights, flags, fd, offset), size, flags, serial);
 }
 
 void *mmap64(void *start, size_t size, int rights, int flags, int fd, off64_t offset)
 {
     const uint64_t serial = av_ranges_newest_serial();
-    return mapped(AV_NEXT(mmap64)(start, size, rights, flags, fd, offset), size, flags, serial);
+    return mapped(CALL("mmap with MAP_FIXED"),
+                  AV_NEXT(mmap64)(start, size, rights, flags, fd, offset), size, flags, serial);
 }
 
 void *mremap(void *start, size_t size, size_t new_size, int flags, ...)
@@ -123,9 +135,9 @@ void *mremap(void *start, size_t size, size_t new_size, int flags, ...)
     void *result = AV_NEXT(mremap)(start, size, new_size, flags, wanted);
     if (result == MAP_FAILED || !is_watching())
         return result;
-    check_pages("mremap", start, result == start ? new_size : 0, size, serial);
+    check_pages(CALL("mremap"), start, result == start ? new_size : 0, size, serial);
     if (flags & MREMAP_FIXED)
-        check_pages("mremap", result, 0, new_size, serial);
+        check_pages(CALL("mremap"), result, 0, new_size, serial);
     return result;
 }
 
@@ -173,7 +185,7 @@ int madvise(void *start, size_t size, int advice)
     /* A shared mapping gets the same pages back. */
     if (result == 0 && discards && is_watching() && is_registered(start, whole_pages(size)) &&
         (advice == MADV_REMOVE || !mapping_at(start).is_shared))
-        check_pages("madvise", start, 0, size, serial);
+        check_pages(CALL("madvise"), start, 0, size, serial);
     return result;
 }
 
@@ -183,6 +195,6 @@ int shmdt(const void *start)
     const uint64_t serial = av_ranges_newest_serial();
     const int result = AV_NEXT(shmdt)(start);
     if (result == 0 && end)
-        check_pages("shmdt", start, 0, end - (uintptr_t)start, serial);
+        check_pages(CALL("shmdt"), start, 0, end - (uintptr_t)start, serial);
     return result;
 }

@@ -6,6 +6,7 @@
 #include "check/regions.h"
 #include "check/report.h"
 #include "check/requests.h"
+#include "check/sizes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -223,6 +224,7 @@ static void bury_contents(struct av_context_record *context)
 {
     AV_LIST_EACH (node, &context->objects) {
         report_leak(object_in(node));
+        av_check_last_state(object_in(node));
         av_requests_drop_all(object_in(node));
     }
     while (!av_list_is_empty(&context->objects))
@@ -268,6 +270,7 @@ int av_destruction_end(const struct av_destruction *destruction, int result)
             bury_contents(object->context);
         if (object->kind == AV_MR)
             av_region_check_unused((struct av_region_record *)object);
+        av_check_last_state(object);
         bury(object, object->destroyed, object->block);
     }
     while (quarantined > MOST_QUARANTINED ||
@@ -285,6 +288,7 @@ void av_objects_report_leaks(void)
             report_leak(context);
         AV_LIST_EACH (inner, &context->context->objects) {
             av_events_report_unacked(object_in(inner), "");
+            av_check_last_state(object_in(inner));
             report_leak(object_in(inner));
         }
     }

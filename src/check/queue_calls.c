@@ -4,21 +4,8 @@
 #include "check/objects.h"
 #include "check/report.h"
 #include "check/requests.h"
+#include "check/sizes.h"
 #include "check/tables.h"
-
-#include <inttypes.h>
-
-/* A failure completes every request, signalled or not. The sum over a CQ's queues is left to the
- * posts: many programs size a queue that they never use, or share out the CQ by credits. */
-static void check_fits(const struct av_cq_record *cq, const struct av_queue *queue,
-                       const char *name)
-{
-    if (cq && cq->entries > 0 && queue->asked > cq->entries)
-        av_report(AV_SMALL_CQ, AV_BLAMING("created", cq->object.created),
-                  "%s has %" PRIu64 " entries, but the %s queue of %s alone holds %u requests",
-                  av_name_of(&cq->object).text, cq->entries, name, av_name_of(queue->owner).text,
-                  queue->asked);
-}
 
 /* `asked` is what the program wanted, and `given` what the device made of it. */
 static void begin_qp(struct av_qp_record *record, const struct ibv_qp *qp,
@@ -107,12 +94,9 @@ static void follow_state(struct av_qp_record *record, enum ibv_qp_state state)
         av_requests_drop_all(&record->object);
     else if (state == IBV_QPS_ERR)
         av_requests_fail(record);
-    /* No sooner, since libraries make QPs just to learn the device's limits. */
-    if (state == IBV_QPS_RTR) {
-        check_fits(record->sends.cq, &record->sends, "send");
-        check_fits(record->receives.cq, record->srq ? &record->srq->receives : &record->receives,
-                   "receive");
-    }
+    /* No sooner, since the CQ may yet be resized. */
+    if (state == IBV_QPS_RTR)
+        av_qp_check_sizes(record);
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
@@ -158,7 +142,7 @@ static struct ibv_srq *created_srq(const char *call, struct ibv_srq *srq, uint32
             .cq = av_object_find(cq, AV_CQ), .depth = given->max_wr, .most_sges = given->max_sge};
         av_queue_begin(&record->receives, &record->object);
         record->receives.asked = asked;
-        check_fits(record->receives.cq, &record->receives, "receive");
+        av_srq_check_size(record);
         av_leave();
     }
     return srq;

@@ -64,6 +64,8 @@ struct av_region_record {
     uint64_t length; /* 0 if it has no memory of the host's */
     uint64_t iova;
     bool is_on_demand;
+    uint64_t unmapped_first; /* a loss that is reported only if those bytes are used */
+    uint64_t unmapped_end;
     struct av_list pieces;
 };
 
@@ -75,6 +77,7 @@ struct av_dm_record {
 struct av_cq_record {
     struct av_object object;
     uint64_t entries; /* 0 if it may overflow */
+    bool is_token;    /* one entry was asked for, as for a QP that only probes the limits */
     uint64_t owed;    /* completions that open requests are sure to bring */
     struct av_events events;
     struct av_ranges xrc_receives;
@@ -105,6 +108,8 @@ struct av_qp_record {
     enum ibv_qp_type type;
     bool signals_all;
     bool has_unknown_sends; /* it can post in ways that we don't see */
+    bool has_signalled;
+    bool is_size_checked;
     uint32_t peer_number;
     struct av_srq_record *srq;
     struct av_queue sends;

@@ -32,6 +32,7 @@ static struct av_region_record *region_of_rkey(const struct av_object *user, uin
 void av_region_begin(struct av_region_record *region, const struct ibv_mr *mr)
 {
     av_list_init(&region->pieces);
+    region->unmapped_end = 0;
     av_object_set_number(&region->object, mr->lkey);
     av_region_forget(region);
     struct av_region_record *older = region_of_rkey(&region->object, mr->rkey);
@@ -78,6 +79,17 @@ void av_region_forget(struct av_region_record *region)
     av_ranges_remove(&rkeys, &region->by_rkey);
 }
 
+static void check_mapped(const struct av_object *user, const struct av_region_record *region,
+                         uint64_t offset, uint64_t length)
+{
+    const uint64_t first = region->address + offset;
+    if (first < region->unmapped_end && first + length > region->unmapped_first)
+        av_report(AV_FREED_MEMORY, AV_AFTER("registered", region->object.created),
+                  "a request on %s uses %#" PRIx64
+                  ", which was given up after the %s was registered",
+                  av_name_of(user).text, first, av_name_of(&region->object).text);
+}
+
 struct av_region_record *av_region_holding(const struct av_object *user, const struct ibv_sge *sge)
 {
     struct av_region_record *region = av_object_numbered(AV_MR, user->context->device, sge->lkey);
@@ -90,7 +102,10 @@ struct av_region_record *av_region_holding(const struct av_object *user, const s
         return NULL;
     }
     const uint64_t offset = sge->addr - region->iova;
-    return offset < region->length && sge->length <= region->length - offset ? region : NULL;
+    if (offset >= region->length || sge->length > region->length - offset)
+        return NULL;
+    check_mapped(user, region, offset, sge->length);
+    return region;
 }
 
 void av_region_check_rkey(const struct av_qp_record *qp, uint32_t rkey, uint64_t address)
@@ -111,14 +126,23 @@ bool av_regions_overlap(uint64_t first, uint64_t last)
     return av_ranges_find(&watched, first, last, NULL, NULL);
 }
 
+/* A library that registers memory which others give up may be a cache of registrations. Such a
+ * cache learns of unmapping by itself, and rightly keeps a freed block's region for the next. */
+static bool may_be_cached(const struct av_region_record *region, const struct av_release *release)
+{
+    const struct av_trace *made = region->object.created;
+    return made->caller == AV_BY_LIBRARY &&
+           (release->caller < made->code_start || release->caller >= made->code_end);
+}
+
 /* A region that reaches beyond a heap block covers it by chance, as whole pages do. */
 static bool is_lost(const struct av_range *range, const void *argument)
 {
     const struct av_release *release = argument;
     return range->serial <= release->serial &&
-           AV_RECORD(range, av_region_record, by_address)->object.created->caller != AV_BY_CACHE &&
            (!release->is_heap_block ||
-            (range->first >= release->first && range->last <= release->last));
+            (range->first >= release->first && range->last <= release->last &&
+             !may_be_cached(AV_RECORD(range, av_region_record, by_address), release)));
 }
 
 static bool is_lost_piece(const struct av_range *range, const void *argument)
@@ -135,12 +159,17 @@ void av_regions_check_release(const struct av_release *release)
     for (struct av_range *found;
          (found = av_ranges_find(&watched, release->first, release->last, is_lost, release));) {
         struct av_region_record *region = AV_RECORD(found, av_region_record, by_address);
+        stop_watching(region);
+        if (may_be_cached(region, release)) {
+            region->unmapped_first = release->first;
+            region->unmapped_end = release->last + 1;
+            continue;
+        }
         av_report(AV_FREED_MEMORY, AV_AFTER("registered", region->object.created),
                   "%" PRIu64 " bytes at %#" PRIx64 " are given up, but the %s (%" PRIu64
                   " bytes at %#" PRIx64 ") is still registered",
                   bytes, release->first, av_name_of(&region->object).text, region->length,
                   region->address);
-        stop_watching(region);
         is_reported = true;
     }
     for (enum av_piece_use use = 0; use < AV_PIECE_USES; use++) {

@@ -10,6 +10,7 @@ struct av_release {
     uint64_t last;
     uint64_t serial;    /* the newest before the call; later ranges may be other memory's */
     bool is_heap_block; /* its neighbours stay */
+    uintptr_t caller;   /* the code that gives it up */
 };
 
 bool av_any_region_is_watched(void);

@@ -138,6 +138,7 @@ size_t av_requests_add_send(struct av_qp_record *qp, const struct ibv_send_wr *w
         .use = AV_SOURCE,
         .is_signalled = qp->signals_all || (wr->send_flags & IBV_SEND_SIGNALED),
     };
+    qp->has_signalled |= model.is_signalled;
     const size_t count =
         describe(qp, wr, &model) ? usable_count(&qp->sends, wr->sg_list, wr->num_sge) : 0;
     struct av_request *request = add(&qp->sends, &model, wr->wr_id, count);

@@ -26,20 +26,23 @@ static bool is_own(const void *frame)
     return (uintptr_t)frame >= (uintptr_t)__ehdr_start && (uintptr_t)frame < (uintptr_t)__etext;
 }
 
-static enum av_caller caller_at(const void *frame)
+static void find_caller(struct av_trace *trace)
 {
     static const struct {
         const char *stem;
         enum av_caller caller;
-    } libraries[] = {
-        {"libanyverbs.", AV_BY_DEVICE}, {"librdmacm", AV_BY_RDMACM},     {"libuct_ib", AV_BY_CACHE},
-        {"libfabric", AV_BY_CACHE},     {"mca_btl_openib", AV_BY_CACHE},
-    };
-    const struct link_map *object = av_object_at(frame);
-    for (size_t i = 0; object && i < sizeof libraries / sizeof libraries[0]; i++)
-        if (strncmp(basename(object->l_name), libraries[i].stem, strlen(libraries[i].stem)) == 0)
-            return libraries[i].caller;
-    return AV_BY_PROGRAM;
+    } known[] = {
+        {"libanyverbs.", AV_BY_DEVICE}, {"librdmacm", AV_BY_RDMACM}, {"libvapi.", AV_BY_PROGRAM}};
+    const struct link_map *object = av_object_at(trace->frames[0]);
+    if (!object || !object->l_name[0])
+        return;
+    trace->caller = AV_BY_LIBRARY;
+    /* Linkers put the dynamic section after the code. */
+    trace->code_start = object->l_addr;
+    trace->code_end = (uintptr_t)object->l_ld;
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
+        if (strncmp(basename(object->l_name), known[i].stem, strlen(known[i].stem)) == 0)
+            trace->caller = known[i].caller;
 }
 
 static struct av_trace *find_or_add(uint64_t digest, const struct av_trace *model)
@@ -75,7 +78,7 @@ struct av_trace *av_trace_here(void)
     struct av_trace *trace = find_or_add(digest, NULL);
     if (trace)
         return trace;
-    model.caller = caller_at(model.frames[0]);
+    find_caller(&model);
     trace = find_or_add(digest, &model);
     return trace ? trace : &unknown;
 }

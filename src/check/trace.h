@@ -12,15 +12,17 @@ enum {
 
 /* Who made the call. */
 enum av_caller {
-    AV_BY_PROGRAM,
-    AV_BY_DEVICE, /* libanyverbs, for its own needs */
-    AV_BY_RDMACM, /* which keeps its contexts open for good */
-    AV_BY_CACHE,  /* a library that keeps registrations, and watches for unmapping itself */
+    AV_BY_PROGRAM, /* the executable, or our VAPI for it */
+    AV_BY_DEVICE,  /* libanyverbs, for its own needs */
+    AV_BY_RDMACM,  /* which keeps its contexts open for good */
+    AV_BY_LIBRARY, /* any other, which may be working on its caller's memory */
 };
 
 struct av_trace {
     struct av_range by_digest;
     enum av_caller caller;
+    uintptr_t code_start; /* the extent of a calling library */
+    uintptr_t code_end;
     unsigned reported; /* a bit for each kind of mistake */
     size_t count;
     void *frames[AV_TRACE_FRAMES];

@@ -2,7 +2,10 @@ find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
 
 # Linked with the system's library, as an unmodified program is, and with the device itself.
 add_library(check_cases OBJECT cases.c pair.c buffers.c queues.c lives.c processes.c)
-target_link_libraries(check_cases PUBLIC test_support)
+add_library(check_registrar SHARED registrar.c)
+target_compile_options(check_registrar PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(check_registrar PRIVATE ${IBVERBS_LIBRARY})
+target_link_libraries(check_cases PUBLIC test_support check_registrar)
 target_compile_options(check_cases PRIVATE -g -O1 -fno-optimize-sibling-calls)
 add_library(check_plugin MODULE plugin.c)
 target_link_libraries(check_plugin PRIVATE ${IBVERBS_LIBRARY})
@@ -19,7 +22,8 @@ add_test(NAME check.ranges COMMAND check_ranges)
 
 set_target_properties(check_mistakes check_linked check_ranges PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set_target_properties(check_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(check_plugin check_registrar PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(check_mistakes anyverbs_cli check_plugin)
 
 add_script_tests(check kinds)

@@ -1,5 +1,6 @@
 /* Buffers that change, or go away, too soon. */
 #include "cases.h"
+#include "registrar.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -196,7 +197,38 @@ static void free_under_receive(struct pair *pair, bool is_guilty)
     CHECK_EQ(ibv_dereg_mr(mr), 0);
 }
 
+static void free_in_library(struct pair *pair, bool is_guilty)
+{
+    char *block = calloc(1, MESSAGE);
+    CHECK_MADE(block);
+    struct ibv_mr *mr = registrar_register(pair->pd, block, MESSAGE);
+    CHECK_MADE(mr);
+    expect_loss("free", block, malloc_usable_size(block), mr);
+    if (is_guilty)
+        registrar_free(block);
+    else
+        free(block);
+    CHECK_EQ(ibv_dereg_mr(mr), 0);
+}
+
+static void use_unmapped_from_cache(struct pair *pair, bool is_guilty)
+{
+    const size_t page = (size_t)getpagesize();
+    char *start = map_pages(2, MAP_PRIVATE);
+    struct ibv_mr *mr = registrar_register(pair->pd, start, 2 * page);
+    CHECK_MADE(mr);
+    CHECK_SYS(munmap(start + page, page));
+    char *used = start + page - MESSAGE + is_guilty;
+    post_receive(pair->far, 5, entry(mr, used, MESSAGE));
+    expect_report("freed-memory: ibv_post_recv: a request on QP %#x uses %p, which was given up "
+                  "after the region with lkey %#x was registered",
+                  pair->far->qp_num, (void *)used, mr->lkey);
+    set_state(pair->far, IBV_QPS_RESET);
+    CHECK_EQ(ibv_dereg_mr(mr), 0);
+}
+
 const struct test_case buffer_cases[] = {
+    CASE(free_in_library),      CASE(use_unmapped_from_cache),
     CASE(change_send),          CASE(change_unsignalled_write),
     CASE(change_before_answer), CASE(change_with_new_calls),
     CASE(unmap_pages),          CASE(unmap_pinned),

@@ -16,6 +16,8 @@ test_freed_memory() {
     twins unmap_pinned "freed-memory 1 at 1 site"
     twins detach_segment "freed-memory 1 at 1 site"
     twins free_blocks "freed-memory 2 at 2 sites"
+    twins free_in_library "freed-memory 1 at 1 site"
+    twins use_unmapped_from_cache "freed-memory 1 at 1 site"
     twins free_under_receive "freed-memory 1 at 1 site"
 }
 
@@ -28,10 +30,12 @@ test_overlaps() {
 
 test_small_cqs() {
     twins outgrow_cq "small-cqs 2 at 1 site"
+    twins outgrow_cq_unconnected "small-cqs 2 at 1 site"
     twins owe_too_much "small-cqs 1 at 1 site"
 }
 
 test_unsignalled() {
+    twins signal_none_of_few "unsignalled 1 at 1 site"
     twins signal_nothing "unsignalled 1 at 1 site"
 }
 

@@ -36,7 +36,7 @@ static void overlap_in_srq(struct pair *pair, bool is_guilty)
     connect_qp(qp, pair->near);
     post_receive(qp, 1, entry(pair->mr, pair->far_bytes, MESSAGE));
     if (!is_guilty) {
-        post(pair, IBV_WR_SEND, 7, entry(pair->mr, pair->near_bytes, MESSAGE), 0);
+        post(pair, IBV_WR_SEND, 7, entry(pair->mr, pair->near_bytes, MESSAGE), IBV_SEND_INLINE);
         await_completion(pair->far_cq, 1, IBV_WC_SUCCESS);
     }
     post_receive(qp, 2, entry(pair->mr, pair->far_bytes, MESSAGE));
@@ -99,12 +99,25 @@ static void outgrow_cq(struct pair *pair, bool is_guilty)
     struct ibv_cq *cq = make_cq(pair, DEPTH);
     const uint32_t depth = (uint32_t)cq->cqe + is_guilty;
     struct ibv_qp *qp = make_qp(pair, IBV_QPT_RC, cq, NULL, depth);
-    struct ibv_qp *unused = make_qp(pair, IBV_QPT_RC, cq, NULL, 2 * depth);
-    CHECK_EQ(ibv_destroy_qp(unused), 0);
     connect_qp(qp, qp);
     expect_report("small-cqs: ibv_modify_qp: CQ %p has %d entries, but the send queue of QP %#x "
                   "alone holds %u requests",
                   (void *)cq, cq->cqe, qp->qp_num, depth);
+    CHECK_EQ(ibv_destroy_qp(qp), 0);
+    CHECK_EQ(ibv_destroy_cq(cq), 0);
+}
+
+/* The innocent twin only probes the device's limits. */
+static void outgrow_cq_unconnected(struct pair *pair, bool is_guilty)
+{
+    struct ibv_cq *cq = make_cq(pair, is_guilty ? DEPTH : 1);
+    struct ibv_qp *qp = make_qp(pair, IBV_QPT_RC, cq, NULL, 64);
+    expect_report("small-cqs: ibv_destroy_qp: CQ %p has %d entries, but the send queue of QP %#x "
+                  "alone holds 64 requests",
+                  (void *)cq, cq->cqe, qp->qp_num);
+    CHECK_EQ(ibv_destroy_qp(qp), 0);
+    qp = make_qp(pair, IBV_QPT_RC, cq, NULL, 64);
+    CHECK_EQ(ibv_resize_cq(cq, 128), 0);
     CHECK_EQ(ibv_destroy_qp(qp), 0);
     CHECK_EQ(ibv_destroy_cq(cq), 0);
 }
@@ -139,8 +152,28 @@ static void signal_nothing(struct pair *pair, bool is_guilty)
                   pair->near->qp_num);
 }
 
+static void signal_none_of_few(struct pair *pair, bool is_guilty)
+{
+    const struct ibv_sge sge = entry(pair->mr, pair->near_bytes, MESSAGE);
+    post(pair, IBV_WR_RDMA_WRITE, 7, sge, 0);
+    post(pair, IBV_WR_RDMA_WRITE, 8, sge, is_guilty ? 0 : IBV_SEND_SIGNALED);
+    if (!is_guilty)
+        await_completion(pair->near_cq, 8, IBV_WC_SUCCESS);
+    expect_report("unsignalled: ibv_destroy_qp: QP %#x never signalled a request, so nothing shows "
+                  "that the 2 in its send queue finished",
+                  pair->near->qp_num);
+}
+
 const struct test_case queue_cases[] = {
-    CASE(overlap_receives),  CASE(overlap_in_srq),     CASE(overlap_past_header),
-    CASE(overlap_with_gone), CASE(overlap_among_many), CASE(outgrow_cq),
-    CASE(owe_too_much),      CASE(signal_nothing),     {0},
+    CASE(outgrow_cq_unconnected),
+    CASE(signal_none_of_few),
+    CASE(overlap_receives),
+    CASE(overlap_in_srq),
+    CASE(overlap_past_header),
+    CASE(overlap_with_gone),
+    CASE(overlap_among_many),
+    CASE(outgrow_cq),
+    CASE(owe_too_much),
+    CASE(signal_nothing),
+    {0},
 };
