@@ -2,6 +2,7 @@
  * nothing of its memory: here we say what was asked, and the peer's log has the rest. */
 #include "core/explain.h"
 #include "core/route.h"
+#include "inject/inject.h"
 
 #include <stdio.h>
 
@@ -84,7 +85,9 @@ static void explain_silence(const struct av_qp *qp, const struct av_send_request
     }
     const bool is_recent = endpoint->carries_packets ? qp->trouble.nak_at >= requester->progress_at
                                                      : requester->refusal != AV_NOT_REFUSED;
-    if (is_recent && qp->trouble.nak == AV_NAK_SEQUENCE)
+    if (av_inject_port_is_down())
+        av_reason_append(why, "this port was down, as injected,");
+    else if (is_recent && qp->trouble.nak == AV_NAK_SEQUENCE)
         av_reason_append(why, "the peer expected PSN %#x, not %#x,", qp->trouble.nak_psn,
                          request->psn & AV_PSN_MASK);
     else if (!endpoint->carries_packets)

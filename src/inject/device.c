@@ -87,6 +87,13 @@ static av_time bring_about_moments(void)
     return next;
 }
 
+/* A request may have begun one that the thread has not come to yet. */
+static void finish_due_moments(void)
+{
+    if (has_had_spec)
+        (void)bring_about_moments();
+}
+
 static void *keep_watch(void *argument)
 {
     const struct watch *self = argument;
@@ -147,6 +154,7 @@ static int adopt(const struct av_spec *spec)
         (void)sem_init(&bell, 0, 0);
         av_fork_hook_add(&fork_hook);
     }
+    finish_due_moments();
     has_had_spec = true;
     av_plan_adopt(spec, av_clock());
     av_lanes_visit(av_endpoint_follow_faults);
@@ -203,6 +211,8 @@ int av_inject_enlist(struct av_context *context)
 void av_inject_dismiss(struct av_context *context)
 {
     av_process_lock();
+    if (!context->is_own)
+        finish_due_moments();
     av_list_remove(&context->in_process);
     if (!av_list_is_empty(&contexts)) {
         av_process_unlock();

@@ -72,7 +72,9 @@ static bool is_own(const struct av_qp *qp)
 /* Each then completes in its turn, with nothing sent. */
 static void lose(const struct av_qp *qp, struct av_send_request *request)
 {
-    request->is_injected |= request->status == IBV_WC_SUCCESS;
+    if (request->status != IBV_WC_SUCCESS)
+        return;
+    request->is_injected = true;
     if (qp->service == AV_SERVICE_UD)
         request->route.leads_nowhere = true;
     else

@@ -158,7 +158,9 @@ void av_wire_release(struct av_faulty_wire *wire, av_time now)
             av_timer_arm(wire->timers, &wire->timer, frame->due);
             return;
         }
-        if (!av_inject_port_is_down() && !wire->end->send(wire, frame, now)) {
+        /* A stream must get no gap: it keeps its frames until the port's going down breaks it. */
+        if (av_inject_port_is_down() ? wire->end->give_up != NULL
+                                     : !wire->end->send(wire, frame, now)) {
             av_timer_arm(wire->timers, &wire->timer, now + ROOM_RETRY);
             return;
         }

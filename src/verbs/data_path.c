@@ -6,14 +6,7 @@
 #include "verbs/operations.h"
 #include "verbs/tracing.h"
 
-AV_COLD static void log_refused_send(const char *call, const struct av_qp *qp,
-                                     const struct ibv_send_wr *wr, int error)
-{
-    av_explain_post_send(qp, wr, error);
-    av_log_refusal(call, error);
-}
-
-/* Takes over the lane's lock. Leaves the request that it refuses in `*list`. */
+/* Takes over the lane's lock. Leaves the request that it refuses in `*list`, and notes why. */
 static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
 {
     struct av_posts posts = {0};
@@ -24,7 +17,7 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
     for (; wr; wr = wr->next) {
         error = av_qp_post_send(ours, wr, !wr->next && av_lane_expects_lone_post(lane));
         if (error) {
-            log_refused_send("ibv_post_send", ours, wr, -error);
+            av_explain_post_send(ours, wr, -error);
             break;
         }
         const struct av_send_request *request = av_qp_send_at(ours, ours->sends.posted - 1);
@@ -45,7 +38,8 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
     return error;
 }
 
-AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+__attribute__((always_inline)) static inline int
+post_as(const char *call, struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
     int error;
     if (av_inject_refuses(AV_CALL_POST_SEND)) {
@@ -53,9 +47,23 @@ AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ib
     } else {
         av_lock(&av_qp_of(qp)->lane->lock);
         error = post_and_leave(av_qp_of(qp), &wr);
+        if (error)
+            av_log_refusal(call, -error);
     }
     if (error && bad_wr)
         *bad_wr = wr;
+    return -error;
+}
+
+AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+    return post_as("ibv_post_send", qp, wr, bad_wr);
+}
+
+AV_COLD static int refuse_batch(const struct av_qp *qp, const struct ibv_send_wr *wr, int error)
+{
+    av_explain_post_send(qp, wr, error);
+    av_log_refusal("ibv_wr_complete", error);
     return -error;
 }
 
@@ -63,15 +71,12 @@ static int check_all(struct av_qp *qp, const struct ibv_send_wr *first)
 {
     uint32_t count = 0;
     for (const struct ibv_send_wr *wr = first; wr; wr = wr->next, count++) {
-        if (!av_qp_accepts(qp, wr)) {
-            log_refused_send("ibv_wr_complete", qp, wr, EINVAL);
-            return -EINVAL;
-        }
+        if (!av_qp_accepts(qp, wr))
+            return refuse_batch(qp, wr, EINVAL);
     }
     if (qp->sends.posted - qp->sends.released + count <= qp->sends.depth)
         return 0;
-    log_refused_send("ibv_wr_complete", qp, first, ENOMEM);
-    return -ENOMEM;
+    return refuse_batch(qp, first, ENOMEM);
 }
 
 AV_HOT int av_verbs_post_all(struct av_qp *qp, struct ibv_send_wr *first)
@@ -135,7 +140,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *mw_
     };
     if (av_logs(AV_LOG_DEBUG))
         av_trace_sends(qp, &wr);
-    const int error = post_send(qp, &wr, NULL);
+    const int error = post_as("ibv_bind_mw", qp, &wr, NULL);
     if (!error)
         mw->rkey = wr.bind_mw.rkey;
     return error;

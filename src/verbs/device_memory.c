@@ -39,6 +39,8 @@ static int memcpy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t l
 /* No address of it ever shows, so any alignment is met. */
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 {
+    if (av_inject_refuses(AV_CALL_ALLOC_DM))
+        return NULL;
     struct av_device_memory *memory;
     const int error = av_check_range("comp_mask", attr->comp_mask, 0, 0)
                           ? -EINVAL
@@ -58,6 +60,8 @@ static int free_dm(struct ibv_dm *dm)
 static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
                                 size_t length, unsigned access)
 {
+    if (av_inject_refuses(AV_CALL_REG_MR))
+        return NULL;
     struct av_region *region;
     const int error = av_device_memory_register(av_device_memory_of(dm), av_pd_of(pd), offset,
                                                 length, access, &region);

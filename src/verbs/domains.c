@@ -27,6 +27,8 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
                                           struct ibv_parent_domain_init_attr *attr)
 {
+    if (av_inject_refuses(AV_CALL_ALLOC_PD))
+        return NULL;
     struct av_pd *pd;
     const int error = av_pd_create_parent(av_context_of(context), attr, &pd);
     return error ? av_refuse_with_null(-error) : &pd->verbs;
@@ -34,6 +36,8 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
+    if (av_inject_refuses(AV_CALL_ALLOC_TD))
+        return NULL;
     struct av_td *td;
     const int error = av_check_range("comp_mask", attr->comp_mask, 0, 0)
                           ? -EINVAL
@@ -48,6 +52,8 @@ static int dealloc_td(struct ibv_td *td)
 
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
+    if (av_inject_refuses(AV_CALL_OPEN_XRCD))
+        return NULL;
     if (attr->comp_mask >= IBV_XRCD_INIT_ATTR_RESERVED)
         return av_refuse_with_null(
             AV_WHY(EOPNOTSUPP, "comp_mask is %#x, with unknown bits", attr->comp_mask));

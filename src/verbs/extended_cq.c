@@ -35,6 +35,8 @@ static void end_poll(struct ibv_cq_ex *cq)
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
+    if (av_inject_refuses(AV_CALL_POLL_CQ))
+        return errno;
     if (attr && av_check_range("comp_mask", attr->comp_mask, 0, 0))
         return av_refuse_with_errno(EINVAL);
     av_lock(&cursor_of(cq)->lock);

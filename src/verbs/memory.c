@@ -65,6 +65,8 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 {
     if (av_is_real(mr->context))
         return AV_SYSTEM(ibv_rereg_mr, mr, flags, pd, addr, length, access);
+    if (av_inject_refuses(AV_CALL_REREG_MR))
+        return IBV_REREG_MR_ERR_INPUT;
     int error = check_changes(flags, pd, addr, length, access);
     if (!error)
         error = av_region_change(av_region_of(mr), (unsigned)flags, pd ? av_pd_of(pd) : NULL, addr,
@@ -74,6 +76,8 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 
 static struct ibv_mr *alloc_null_mr(struct ibv_pd *pd)
 {
+    if (av_inject_refuses(AV_CALL_REG_MR))
+        return NULL;
     struct av_region *region;
     const int error = av_region_create_null(av_pd_of(pd), &region);
     return error ? av_refuse_with_null(-error) : &region->verbs;

@@ -73,6 +73,8 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_
 static struct ibv_qp *open_target(struct ibv_context *context, struct ibv_xrcd *xrcd,
                                   uint32_t number, void *user)
 {
+    if (av_inject_refuses(number ? AV_CALL_OPEN_QP : AV_CALL_CREATE_QP))
+        return NULL;
     const char *call = number ? "ibv_open_qp" : "ibv_create_qp_ex";
     if (!xrcd || xrcd->context != context)
         return av_refuse_call_with_null(
@@ -132,7 +134,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
     if (!qp)
         return NULL;
     if (has_builder && av_builder_attach(av_qp_of(qp)) != 0) {
-        (void)ibv_destroy_qp(qp);
+        (void)av_qp_destroy(av_qp_of(qp));
         return av_refuse_with_null(ENOMEM);
     }
     av_qp_of(qp)->ignores_own_multicast = flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB;

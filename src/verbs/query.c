@@ -206,7 +206,8 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
         .gid_type = is_roce(context) ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB,
         .ndev_ifindex = (uint32_t)host_of(context)->interface_index,
     };
-    ibv_query_gid(context, AV_PORT_NUMBER, 0, &known.gid);
+    if (ibv_query_gid(context, AV_PORT_NUMBER, 0, &known.gid) != 0)
+        return errno;
     copy_resized(entry, entry_size, &known, sizeof known);
     return 0;
 }
@@ -227,6 +228,8 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned i
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_query_gid_type, context, port_num, index, type);
+    if (av_inject_refuses(AV_CALL_QUERY_GID))
+        return -1;
     if (!is_only_entry(port_num, index))
         return av_refuse_with_minus_one(EINVAL);
     *type = is_roce(context) ? IBV_GID_TYPE_SYSFS_ROCE_V2 : IBV_GID_TYPE_SYSFS_IB_ROCE_V1;
@@ -237,6 +240,8 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_query_pkey, context, port_num, index, pkey);
+    if (av_inject_refuses(AV_CALL_QUERY_PKEY))
+        return -1;
     if (!is_only_entry(port_num, index))
         return av_refuse_with_minus_one(EINVAL);
     *pkey = htobe16(AV_DEFAULT_PKEY);
@@ -247,6 +252,8 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 {
     if (av_is_real(context))
         return AV_SYSTEM(ibv_get_pkey_index, context, port_num, pkey);
+    if (av_inject_refuses(AV_CALL_QUERY_PKEY))
+        return -1;
     if (av_check_range("port_num", port_num, AV_PORT_NUMBER, AV_PORT_NUMBER))
         return av_refuse_with_minus_one(EINVAL);
     return be16toh(pkey) == AV_DEFAULT_PKEY

@@ -31,6 +31,8 @@ int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
 {
     if (av_is_real(srq->context))
         return AV_SYSTEM(ibv_query_srq, srq, srq_attr);
+    if (av_inject_refuses(AV_CALL_QUERY_SRQ))
+        return errno;
     av_srq_query(av_srq_of(srq), srq_attr);
     return 0;
 }

@@ -179,6 +179,9 @@ static void posts(struct test_side *side)
         "ibv_post_send refused with EINVAL: RC QP %#x, RDMA_WRITE wr_id 0x7: the QP is in RESET*",
         qp->qp_num);
     REFUSED(test_post_by_builder(qp, wr), "ibv_wr_complete * wr_id 0x7: the QP is in RESET*");
+    REFUSED(
+        ibv_bind_mw(qp, test_make_window(end, IBV_MW_TYPE_1), &(struct ibv_mw_bind){.wr_id = 5}),
+        "ibv_bind_mw refused with EINVAL: * wr_id 0x5: the QP is in RESET*");
     test_advance(end, IBV_QPS_RTS);
     wr->send_flags = IBV_SEND_INLINE;
     REFUSED(ibv_post_send(qp, wr, &bad), "*: it has 65 inline bytes, and max_inline_data is 64");

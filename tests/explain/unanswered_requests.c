@@ -3,6 +3,7 @@
 #include "support/access.h"
 #include "support/process.h"
 
+#include <anyverbs/anyverbs.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -109,9 +110,22 @@ static void peer_that_stops_and_dies(struct test_side *side)
     expect_exhaustion(end, "the peer was gone (nothing listens *");
 }
 
+static void own_port_that_is_down(struct test_side *side)
+{
+    struct test_end *end = open_impatient(side, "40ms");
+    CHECK_EQ(anyverbs_inject("port-down", NULL, 0), 0);
+    expect_exhaustion(end, "this port was down, as injected, for *");
+
+    end = test_connect_as(side, IBV_QPT_UC);
+    CHECK_EQ(anyverbs_inject("request=1", NULL, 0), 0);
+    test_post(end, IBV_WR_SEND, ID, 0, 8);
+    EXPECT_LINE("UC QP * SEND wr_id 0x77 (8 bytes) to *: the error was injected*");
+}
+
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(peer_that_is_not_ready, TEST_APART),
     TEST_SCENARIO(peer_without_receives, TEST_APART),
+    TEST_SCENARIO(own_port_that_is_down, TEST_ALONE),
     TEST_SCENARIO(peer_that_stops_and_dies, TEST_APART | TEST_RESPONDER_LEAVES),
 };
 

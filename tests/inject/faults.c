@@ -5,6 +5,7 @@
 #include "support/process.h"
 
 #include <anyverbs/anyverbs.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 static void inject(const char *spec)
@@ -83,6 +84,22 @@ static void chosen_calls_fail_and_change_nothing(struct test_side *side)
     CHECK(refused == &request.wr);
     test_ping_locally(end, end);
     CHECK_EQ(anyverbs_injected("ibv_reg_mr"), 2);
+}
+
+static void variants_count_as_their_base(struct test_side *side)
+{
+    struct test_end *end = test_open(side, NULL);
+    struct ibv_gid_entry entry;
+    struct ibv_cq_ex *cq = ibv_create_cq_ex(end->context, &(struct ibv_cq_init_attr_ex){.cqe = 1});
+    CHECK_MADE(cq);
+    inject("ibv_poll_cq=2,ibv_query_gid=1-2:EPERM");
+    CHECK_EQ(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}), ENOENT);
+    CHECK_EQ(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}), EIO);
+    CHECK_EQ(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}), ENOENT);
+    CHECK_EQ(ibv_query_gid_ex(end->context, TEST_PORT, 0, &entry, 0), EPERM);
+    CHECK_EQ(ibv_query_gid_table(end->context, &entry, 1, 0), -EPERM);
+    CHECK_EQ(ibv_query_gid_ex(end->context, TEST_PORT, 0, &entry, 0), 0);
+    CHECK_EQ(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
 }
 
 static uint64_t pattern_of_refusals(struct ibv_context *context, const char *spec)
@@ -271,9 +288,61 @@ static void fatal_error_flushes_all_and_ends_with_the_last_context(struct test_s
     test_ping_locally(end, end);
 }
 
+static void dead_device_makes_nothing(struct test_side *side)
+{
+    struct test_end *end = test_open(side, NULL);
+    struct ibv_context *context = end->context;
+    struct ibv_alloc_dm_attr size = {.length = 16};
+    struct ibv_dm *dm = test_keep_dm(end, ibv_alloc_dm(context, &size));
+    struct ibv_srq *srq = test_make_srq(end, 1);
+    struct ibv_qp_init_attr_ex target = {.qp_type = IBV_QPT_XRC_RECV,
+                                         .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+                                         .xrcd = test_make_xrcd(end, -1)};
+    struct ibv_qp_open_attr shared = {.comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD |
+                                                   IBV_QP_OPEN_ATTR_TYPE,
+                                      .qp_num = end->qp->qp_num,
+                                      .xrcd = target.xrcd,
+                                      .qp_type = IBV_QPT_XRC_RECV};
+    inject("fatal");
+    CHECK_REFUSED(ibv_create_qp_ex(context, &target), EIO);
+    CHECK_REFUSED(ibv_open_qp(context, &shared), EIO);
+    CHECK_REFUSED(test_open_xrcd(context, -1, O_CREAT), EIO);
+    CHECK_REFUSED(ibv_alloc_dm(context, &size), EIO);
+    CHECK_REFUSED(ibv_reg_dm_mr(end->pd, dm, 0, 8, IBV_ACCESS_ZERO_BASED), EIO);
+    CHECK_REFUSED(ibv_alloc_null_mr(end->pd), EIO);
+    CHECK_REFUSED(ibv_alloc_td(context, &(struct ibv_td_init_attr){0}), EIO);
+    CHECK_REFUSED(
+        ibv_alloc_parent_domain(context, &(struct ibv_parent_domain_init_attr){.pd = end->pd}),
+        EIO);
+    CHECK_EQ(ibv_rereg_mr(end->mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0),
+             IBV_REREG_MR_ERR_INPUT);
+    CHECK_EQ(ibv_query_srq(srq, &(struct ibv_srq_attr){0}), EIO);
+    CHECK_EQ(ibv_query_pkey(context, TEST_PORT, 0, &(__be16){0}), -1);
+    CHECK_EQ(ibv_get_pkey_index(context, TEST_PORT, 0xffff), -1);
+    CHECK_EQ(ibv_query_gid_ex(context, TEST_PORT, 0, &(struct ibv_gid_entry){0}, 0), EIO);
+}
+
+/* Each step comes sooner than another thread can wake. */
+static void moment_of_a_request_is_neither_lost_nor_late(struct test_side *side)
+{
+    struct test_end *end = test_connect(side, NULL);
+    inject("fatal=1");
+    test_post(end, IBV_WR_RDMA_WRITE, 1, 0, 8);
+    inject("off");
+    CHECK_EQ(test_next_event(end->context).event_type, IBV_EVENT_DEVICE_FATAL);
+    test_close_all(side);
+
+    end = test_connect(side, NULL);
+    inject("fatal=1");
+    test_post(end, IBV_WR_RDMA_WRITE, 1, 0, 8);
+    test_close_all(side);
+    CHECK_EQ(anyverbs_injected("fatal"), 1);
+}
+
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(chosen_request_fails_and_leaves_no_trace, TEST_APART),
     TEST_SCENARIO(chosen_calls_fail_and_change_nothing, TEST_ONCE),
+    TEST_SCENARIO(variants_count_as_their_base, TEST_ONCE),
     TEST_SCENARIO(seed_decides_what_is_struck, TEST_ONCE),
     TEST_SCENARIO(bad_spec_changes_nothing, TEST_ONCE),
     TEST_SCENARIO(rnr_uses_up_the_senders_retries, TEST_APART),
@@ -282,10 +351,11 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(request_fails_if_all_is_corrupted, TEST_APART),
     TEST_SCENARIO(request_fails_if_all_answers_are_dropped, TEST_APART),
     TEST_SCENARIO(request_fails_if_the_port_stays_down, TEST_APART),
-
     TEST_SCENARIO(nothing_passes_a_port_until_it_is_up_again, TEST_APART),
     TEST_SCENARIO(timed_events_reach_every_context_and_leave_no_thread, TEST_ONCE),
     TEST_SCENARIO(fatal_error_flushes_all_and_ends_with_the_last_context, TEST_ALONE),
+    TEST_SCENARIO(dead_device_makes_nothing, TEST_ONCE),
+    TEST_SCENARIO(moment_of_a_request_is_neither_lost_nor_late, TEST_ALONE),
 };
 
 TEST_MAIN(scenarios)

@@ -144,6 +144,24 @@ static void stream_that_loses_all_times_out(void **state)
     assert_int_equal(run.timeouts, 1);
 }
 
+static void stream_gets_no_gap_from_a_port_that_was_down(void **state)
+{
+    (void)state;
+    play("off", &stream, 0);
+    struct av_timers timers = {0};
+    struct av_faulty_wire wire;
+    av_wire_open(&wire, &stream, NULL, &timers);
+    av_wire_add(&wire, av_wire_new_frame(sizeof(uint32_t)), FRAME_BYTES, now);
+    av_inject_port_down = true;
+    step(&timers);
+    av_inject_port_down = false;
+    assert_int_equal(run.count, 0);
+    assert_false(av_wire_is_empty(&wire));
+    step(&timers);
+    assert_int_equal(run.count, 1);
+    av_wire_close(&wire);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +171,7 @@ int main(void)
         cmocka_unit_test(rate_is_reached_and_not_passed),
         cmocka_unit_test(stream_only_loses_time),
         cmocka_unit_test(stream_that_loses_all_times_out),
+        cmocka_unit_test(stream_gets_no_gap_from_a_port_that_was_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
