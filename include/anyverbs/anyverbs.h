@@ -80,6 +80,10 @@ struct anyverbs_device {
     uint16_t lid_is_local; /* not 0 if other hosts can't find this one by its LID */
     uint16_t first_port;   /* the TCP and UDP ports that it may bind */
     uint16_t last_port;
+    /* These three are NULL without a key. */
+    const char *key_file;
+    const char *key_fingerprint; /* "be61-8acf-e52a"; no secret */
+    const char *key_cipher;      /* what it prefers: "AES-256-GCM" or "ChaCha20-Poly1305" */
 };
 
 /* Describes the device that the environment selects now, without opening it. */

@@ -2,8 +2,6 @@
 
 #include "cli/environment.h"
 #include "cli/report.h"
-#include "seal/key.h"
-#include "seal/key_file.h"
 
 #include <anyverbs/anyverbs.h>
 #include <errno.h>
@@ -112,17 +110,11 @@ static void print_ports(const struct anyverbs_device *device)
                uses_udp && uses_tcp ? " and " : "", uses_tcp ? "TCP" : "");
 }
 
-static void print_key(void)
+static void print_key(const struct anyverbs_device *device)
 {
-    const char *path = av_key_file_named();
-    const struct av_key *key = NULL;
-    struct av_reason why;
-    if (path && av_key_file_open(path, &key, &why) != 0)
-        die(EXIT_OWN_ERROR, "%s", why.text);
-    if (key)
-        printf("key        fingerprint %s, from %s; %s\n",
-               av_fingerprint_format(key->of[AV_KEY_FINGERPRINT]).text, path,
-               key->sodium.has_aes ? "AES-256-GCM where the peer has it too" : "ChaCha20-Poly1305");
+    if (device->key_file)
+        printf("key        fingerprint %s, from %s; %s where the peer has it too\n",
+               device->key_fingerprint, device->key_file, device->key_cipher);
     else
         printf("key        none: traffic is not authenticated or encrypted; see --key-file\n");
 }
@@ -149,7 +141,7 @@ static void print_software_device(void)
     print_device(device);
     print_choice();
     print_ports(device);
-    print_key();
+    print_key(device);
     anyverbs_free_device(device);
 }
 

@@ -13,7 +13,7 @@ const char *av_key_file_named(void);
 /* Returns 0, or -EINVAL and says what is wrong with the file. Takes no lock. */
 int av_key_file_check(const char *value, struct av_reason *why);
 
-/* One caller at a time. The key lasts as long as the process. Returns 0 or a negative errno. */
+/* Needs the process lock. The key lasts as long as the process. Returns 0 or a negative errno. */
 int av_key_file_open(const char *path, const struct av_key **key, struct av_reason *why);
 
 /* For a backend whose traffic can't be sealed: fails with -EINVAL if a key file is named. */

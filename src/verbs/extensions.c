@@ -3,8 +3,11 @@
 #include "backend_rdma/roce_port.h"
 #include "core/hosts_file.h"
 #include "core/limits.h"
+#include "core/process.h"
 #include "inject/device.h"
 #include "inject/plan.h"
+#include "seal/key.h"
+#include "seal/key_file.h"
 #include "verbs/backends.h"
 
 #include <anyverbs/anyverbs.h>
@@ -20,6 +23,7 @@ struct device_description {
     struct av_settings settings;
     struct av_host host;
     struct av_address_text address;
+    struct av_fingerprint_text fingerprint;
 };
 
 struct roce_port {
@@ -129,13 +133,30 @@ int anyverbs_probe_backend(const char *name, const char **chosen, char *why, siz
     return hand_over(status, &reason, why, why_size);
 }
 
+static int describe_key(struct device_description *whole, struct av_reason *reason)
+{
+    if (whole->settings.key_file[0] == '\0')
+        return 0;
+    const struct av_key *key;
+    av_process_lock();
+    const int status = av_key_file_open(whole->settings.key_file, &key, reason);
+    av_process_unlock();
+    if (status < 0)
+        return status;
+    whole->fingerprint = av_fingerprint_format(key->of[AV_KEY_FINGERPRINT]);
+    whole->device.key_file = whole->settings.key_file;
+    whole->device.key_fingerprint = whole->fingerprint.text;
+    whole->device.key_cipher = key->sodium.has_aes ? "AES-256-GCM" : "ChaCha20-Poly1305";
+    return 0;
+}
+
 int anyverbs_describe_device(struct anyverbs_device **device, char *why, size_t why_size)
 {
     struct av_reason reason;
     struct device_description *whole = malloc(sizeof *whole);
     if (!whole)
         return hand_over(av_fail(&reason, ENOMEM, "out of memory"), &reason, why, why_size);
-    const int status = open_host(&whole->settings, &whole->host, &reason);
+    int status = open_host(&whole->settings, &whole->host, &reason);
     if (status < 0) {
         free(whole);
         return hand_over(status, &reason, why, why_size);
@@ -158,8 +179,12 @@ int anyverbs_describe_device(struct anyverbs_device **device, char *why, size_t 
         whole->device.first_port = whole->device.last_port = backend->packets->port;
     memcpy(whole->device.gid, whole->host.address.bytes, sizeof whole->device.gid);
     av_host_close(&whole->host);
-    *device = &whole->device;
-    return 0;
+    status = describe_key(whole, &reason);
+    if (status < 0)
+        free(whole);
+    else
+        *device = &whole->device;
+    return hand_over(status, &reason, why, why_size);
 }
 
 void anyverbs_free_device(struct anyverbs_device *device)

@@ -37,6 +37,8 @@ for text in 'correct horse battery staple\n' '\xef\xbb\xbfcorrect horse battery 
 done
 [[ $(fingerprint_of 'correct horse battery stable') =~ ^[0-9a-f-]{14}$ ]] || fail "no fingerprint"
 [[ $(fingerprint_of 'correct horse battery stable') != "$known" ]] || fail "two keys are one"
+"$anyverbs" info --key-file key >output
+grep -Eq '^key .*, from /.*/key; (AES-256-GCM|ChaCha20-Poly1305) ' output || fail "no path or cipher"
 "$anyverbs" info >output
 grep -q '^key  *none' output || fail "info doesn't say that there is no key"
 "$anyverbs" env --key-file key >output
