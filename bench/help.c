@@ -4,6 +4,7 @@
 
 #include <anyverbs/anyverbs.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char usage[] =
     "Usage: anyverbs bench [OPTION...]          on this machine alone\n"
@@ -59,7 +60,8 @@ void show_help(void)
     }
     puts("\nThe options of the device apply too; see `anyverbs run --help`:");
     for (size_t i = 0, column = 0; anyverbs_option_at(i); i++) {
-        column += (size_t)printf("  --%s", anyverbs_option_at(i)->name);
+        if (strcmp(anyverbs_option_at(i)->name, "check") != 0)
+            column += (size_t)printf("  --%s", anyverbs_option_at(i)->name);
         if (column > 70 || !anyverbs_option_at(i + 1)) {
             putchar('\n');
             column = 0;

@@ -41,7 +41,7 @@ offer(${all} capture file "write the traffic to a pcap file")
 offer(${all} capture-snap word "bytes to keep of each packet" all)
 offer(${all} capture-limit word "the size at which a capture ends" none)
 offer(${all} log word_file "what is explained, and where" off cause error info debug)
-offer(${all} check optional "report mistakes that hardware lets through" off on fail
+offer("run env info" check optional "report mistakes that hardware lets through" off on fail
       no-changed-sends no-freed-memory no-overlaps no-small-cqs no-unsignalled no-stale-handles
       no-stale-keys no-events no-leaks)
 offer(${all} inject list "faults to cause" seed= ${faults})

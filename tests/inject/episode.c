@@ -2,6 +2,7 @@
 
 #include <anyverbs/anyverbs.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -172,7 +173,7 @@ void expect_every_fault_struck(struct test_side *side)
     uint64_t others[TEST_COUNT(faults)];
     test_exchange(side, strikes, others, sizeof others);
     for (size_t i = 0; side->is_requester && i < TEST_COUNT(faults); i++) {
-        printf("%s %llu%s", faults[i], (unsigned long long)(strikes[i] + others[i]),
+        printf("%s %" PRIu64 "%s", faults[i], strikes[i] + others[i],
                i + 1 < TEST_COUNT(faults) ? ", " : "\n");
         test_note("%s", faults[i]);
         CHECK_GE(strikes[i] + others[i], 1);

@@ -3,6 +3,7 @@
 #include "episode.h"
 #include "support/process.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,8 +105,8 @@ static void nothing_grows(struct test_side *side)
     flow_close(&resident);
     test_close_all(&residents_side);
     if (side->is_requester)
-        printf("%llu episodes, %llu requests\n", (unsigned long long)episode.seed,
-               (unsigned long long)(completed + 2 * resident.completed));
+        printf("%" PRIu64 " episodes, %" PRIu64 " requests\n", episode.seed,
+               completed + 2 * resident.completed);
     expect_flat(side, least);
 }
 
