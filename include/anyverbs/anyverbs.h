@@ -1,8 +1,8 @@
-/* What anyverbs offers beyond the verbs API: its options, its backends, and the device that the
- * ANYVERBS_* variables select. Link with -lanyverbs.
+/* What anyverbs offers beyond the verbs API: its options, its backends, the device that the
+ * ANYVERBS_* variables select, faults, and the process's own figures. Link with -lanyverbs.
  *
- * Calls that can fail return 0 or a negative errno. They then write one line with the cause to
- * `why`, cut to `why_size` bytes; `why` may be NULL. All calls are safe in any thread while no
+ * Calls that can fail return 0 or a negative errno. Those with a `why` then write one line with the
+ * cause to it, cut to `why_size` bytes; it may be NULL. All calls are safe in any thread while no
  * other changes the environment.
  *
  * The library allocates every structure here. Later releases add fields at the end only, so never
@@ -98,6 +98,43 @@ int anyverbs_inject(const char *spec, char *why, size_t why_size);
 /* How often a fault, named by its key ("drop", "ibv_reg_mr"), has struck since the faults were last
  * set. -ENOENT: no such key. */
 int64_t anyverbs_injected(const char *fault);
+
+/* Stands for the whole measured time of the process. */
+#define ANYVERBS_WHOLE_RUN 0
+
+/* Returns the number, from 1, of the region with this name, which it makes if need be. -EINVAL: no
+ * name. -ENAMETOOLONG: more than 63 bytes. -ENOSPC: the process has 256 regions. */
+int anyverbs_region(const char *name);
+
+/* A region runs while more begins than ends have been called for it, in any threads. Regions may
+ * nest and overlap. -EINVAL: no such region, or an end with no begin. */
+int anyverbs_region_begin(int region);
+int anyverbs_region_end(int region);
+
+#define ANYVERBS_TIMING_NONE 0U      /* --monitor counts: useful and waiting time are 0 */
+#define ANYVERBS_TIMING_ESTIMATED 1U /* from polls and sleeps */
+#define ANYVERBS_TIMING_MPI 2U       /* exact: the time inside MPI calls */
+
+struct anyverbs_figures {
+    uint64_t elapsed_ns;
+    uint64_t useful_ns;
+    uint64_t waiting_ns;
+    uint64_t visits; /* how often the region began to run; 1 for the whole run */
+    uint32_t timing;
+    /* The rest is 0 for a region. */
+    uint64_t cpu_ns;
+    uint64_t run_queue_ns; /* ready to run, but kept off a core */
+    uint64_t sent_messages;
+    uint64_t sent_bytes;
+    uint64_t received_messages;
+    uint64_t received_bytes;
+    uint64_t retries;
+    uint64_t errors;
+};
+
+/* This process's figures so far. -EINVAL: no such region. -ENODATA: --monitor is off. */
+int anyverbs_read_figures(int region, struct anyverbs_figures **figures);
+void anyverbs_free_figures(struct anyverbs_figures *figures);
 
 struct ibv_context;
 struct ibv_device;

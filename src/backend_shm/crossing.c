@@ -97,7 +97,11 @@ static bool read_for_core(struct av_path *path, void *to, uint64_t address, size
 
 static size_t copy_for_core(struct av_path *path, const struct av_crossing *crossing, av_time now)
 {
-    const long copied = av_shm_cross(av_shm_path_of(path)->connection, crossing, now);
+    struct av_shm_connection *connection = av_shm_path_of(path)->connection;
+    const long copied = av_shm_cross(connection, crossing, now);
+    av_full_fence();
+    if (crossing->is_write && connection->peer->is_asleep == AV_CALLER_SLEEPS)
+        av_shm_wake_peer(connection);
     return copied < 0 ? 0 : (size_t)copied;
 }
 

@@ -70,7 +70,8 @@ struct av_shm_side {
     _Atomic uint32_t bulk_read;
     _Atomic uint32_t loans_read;
 
-    /* The other end clears these, and sends a byte over the socket if the first was set. */
+    /* The other end clears these, and sends a byte over the socket if the first was set. That is an
+     * enum av_sleeper, and a direct WRITE wakes only the second kind. */
     alignas(AV_SHM_LINE) _Atomic uint32_t is_asleep;
     _Atomic uint32_t wants_room;
     /* Changes whenever it takes back anything that it had let the other end copy. */

@@ -93,17 +93,20 @@ AV_HOT static bool receive(struct av_transport *transport, unsigned events, av_t
     return arrived;
 }
 
-static bool prepare_to_sleep(struct av_transport *transport)
+static bool prepare_to_sleep(struct av_transport *transport, enum av_sleeper sleeper)
 {
     struct av_shm *shm = shm_of(transport);
+    bool was_prepared = true;
     AV_LIST_EACH (node, &shm->open) {
         const struct av_shm_connection *connection = av_shm_connection_of(node);
         /* The reader may have cleared it for news that we had already used. */
         if (connection->writer.was_full)
             atomic_store_explicit(&connection->own->wants_room, true, memory_order_relaxed);
         _Atomic uint32_t *is_asleep = &connection->own->is_asleep;
-        if (!atomic_load_explicit(is_asleep, memory_order_relaxed))
-            atomic_store_explicit(is_asleep, true, memory_order_relaxed);
+        if (atomic_load_explicit(is_asleep, memory_order_relaxed) < sleeper) {
+            atomic_store_explicit(is_asleep, sleeper, memory_order_relaxed);
+            was_prepared = false;
+        }
     }
     av_full_fence();
     AV_LIST_EACH (node, &shm->open) {
@@ -112,7 +115,8 @@ static bool prepare_to_sleep(struct av_transport *transport)
             (connection->writer.was_full && av_shm_follow_reader(connection)))
             return false;
     }
-    return true;
+    /* A direct WRITE leaves no trace here, so the program must look at its memory once more. */
+    return was_prepared || sleeper == AV_DAEMON_SLEEPS;
 }
 
 static struct av_path *open_path(const struct av_path *base)

@@ -3,6 +3,7 @@
 #include "core/because.h"
 #include "core/limits.h"
 #include "core/route.h"
+#include "monitor/monitor.h"
 
 #include <stdlib.h>
 
@@ -61,6 +62,8 @@ int av_ah_create(struct av_pd *pd, const struct ibv_ah_attr *path, struct av_ah 
         return AV_BECAUSE(ENOMEM, "the context has %d address handles, the most that it can",
                           AV_MAX_AH);
     }
+    if (!context->is_own)
+        av_monitor_note_connection();
     *created = ah;
     return 0;
 }

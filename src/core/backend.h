@@ -114,6 +114,11 @@ struct av_packet_link {
     bool (*is_gone)(const struct av_path *path, uint32_t qp_number, av_time since);
 };
 
+enum av_sleeper {
+    AV_DAEMON_SLEEPS = 1,
+    AV_CALLER_SLEEPS, /* a thread of the program's, which may be watching its memory too */
+};
+
 struct av_backend {
     const char *name;
     const char *summary;
@@ -139,8 +144,9 @@ struct av_backend {
      * those seen since the last call; the descriptors are looked at every so often. */
     bool (*receive)(struct av_transport *transport, unsigned events, av_time now);
 
-    /* May be NULL. Sees to it that the next arrival makes `fd` readable; false if one has come. */
-    bool (*prepare_to_sleep)(struct av_transport *transport);
+    /* May be NULL. Sees to it that the next arrival makes `fd` readable; false if one may have
+     * come. */
+    bool (*prepare_to_sleep)(struct av_transport *transport, enum av_sleeper sleeper);
 
     /* `base` is copied into the new path. */
     struct av_path *(*open_path)(const struct av_path *base);
@@ -203,6 +209,8 @@ bool av_peer_omit(struct av_peer *peer, size_t length);
 /* The kernel could not read a payload. The backend revokes it, or breaks the stream. */
 void av_peer_payload_faulted(const struct av_payload_tag *tag);
 
+/* Frames to the peer were sent again. They count for one of its QPs. */
+void av_peer_tally_retries(const struct av_peer *peer, uint32_t count);
 void av_peer_has_room(struct av_peer *peer);
 /* Asks for a call of `flush`, so that whatever the core has can go along. */
 void av_peer_wants_flush(struct av_peer *peer);

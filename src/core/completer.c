@@ -1,6 +1,6 @@
 /* The completer's reading of answers. */
 #include "core/numbers.h"
-#include "core/qp.h"
+#include "core/qp_tally.h"
 #include "core/requester.h"
 
 enum {
@@ -48,6 +48,7 @@ void av_completer_note_service(struct av_qp *qp, bool is_whole)
     requester->open_reads += av_request_is_read_or_atomic(av_qp_send_at(qp, requester->sending));
     requester->started = ++requester->sending;
     requester->served_bytes = 0;
+    av_qp_tally_unseen(qp, av_qp_send_at(qp, qp->sends.completed));
     complete_oldest(qp);
 }
 

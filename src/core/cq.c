@@ -2,6 +2,7 @@
 
 #include "core/lane.h"
 #include "core/numbers.h"
+#include "monitor/waiter.h"
 
 /* A poll stays short however many lanes feed the CQ. */
 enum {
@@ -94,25 +95,44 @@ static uint32_t take(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time
     return taken;
 }
 
-uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time *stamp)
+static void work_in_lanes(struct av_cq *cq, struct av_waiter *waiter)
 {
-    const uint32_t taken = take(cq, room, wc, stamp);
-    if (taken > 0 || av_lock_is_wanted(&cq->lanes_lock) || !av_lock_try(&cq->lanes_lock))
-        return taken;
-    bool stalled = false;
+    if (av_lock_is_wanted(&cq->lanes_lock) || !av_lock_try(&cq->lanes_lock)) {
+        if (waiter)
+            waiter->dozer.is_blind = true;
+        return;
+    }
+    bool is_stalled = false;
     for (uint32_t turn = 0; turn < AV_MIN(cq->lane_count, LANES_PER_POLL); turn++) {
         if (++cq->next_lane >= cq->lane_count)
             cq->next_lane = 0;
-        stalled |= av_lane_poll(cq->lanes[cq->next_lane].lane, &cq->count, cq->lane_count == 1);
+        is_stalled |=
+            av_lane_poll(cq->lanes[cq->next_lane].lane, &cq->count, cq->lane_count == 1, waiter);
         if (atomic_load_explicit(&cq->count, memory_order_relaxed) > 0)
             break;
     }
     av_unlock(&cq->lanes_lock);
-    const uint32_t fresh = take(cq, room, wc, stamp);
-    /* Whoever we wait for may be waiting for this core. */
-    if (stalled && fresh == 0)
+    /* Whoever holds the lane may be waiting for this core. */
+    if (is_stalled && atomic_load_explicit(&cq->count, memory_order_relaxed) == 0)
         sched_yield();
-    return fresh;
+}
+
+uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time *stamp)
+{
+    struct av_waiter *waiter = av_poller();
+    uint32_t taken = take(cq, room, wc, stamp);
+    if (taken > 0) {
+        if (waiter)
+            av_waiter_note_completion(waiter);
+        return taken;
+    }
+    if (waiter)
+        av_waiter_begin_poll(waiter);
+    work_in_lanes(cq, waiter);
+    taken = take(cq, room, wc, stamp);
+    if (waiter)
+        av_waiter_end_poll(waiter, taken > 0);
+    return taken;
 }
 
 void av_cq_arm(struct av_cq *cq, enum av_cq_arming arming)
@@ -125,4 +145,5 @@ void av_cq_arm(struct av_cq *cq, enum av_cq_arming arming)
     for (uint32_t i = 0; i < cq->lane_count; i++)
         av_lane_expect_sleep(cq->lanes[i].lane);
     av_unlock(&cq->lanes_lock);
+    av_waiter_note_arming();
 }

@@ -3,6 +3,7 @@
 #include "core/lane.h"
 #include "core/numbers.h"
 #include "core/system.h"
+#include "wait/doze.h"
 
 #include <linux/futex.h>
 
@@ -122,7 +123,9 @@ static bool watch_the_caller(struct av_lane *lane)
         const uint32_t polls = lane->watch.polls;
         if (!lane->watch.by_caller)
             return false;
-        sleep_on(&lane->sender_bell, rings, av_clock() + AV_TICK);
+        const av_time now = av_clock();
+        const av_time dozing_until = lane->watch.dozing_until;
+        sleep_on(&lane->sender_bell, rings, AV_MAX(now, dozing_until) + AV_TICK);
         /* A call that sends megabytes can outlast a tick, and the program has not gone away. */
         if (lane->sender_bell == rings && lane->watch.polls == polls &&
             !av_lock_is_held(&lane->lock))
@@ -137,8 +140,10 @@ static void relieve_the_caller(struct av_lane *lane)
     av_daemons_take_over(lane);
     if (av_lane_progress(lane, av_clock()) || had_output) {
         watch->stranded_at = lane->endpoint.now;
-        watch->streak_needed =
-            AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), LONGEST_STREAK);
+        /* On a crowded core, it has most likely just lost its turn. */
+        const uint32_t longest =
+            av_is_crowded(lane->endpoint.now) ? SHORTEST_STREAK : LONGEST_STREAK;
+        watch->streak_needed = AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), longest);
     }
 }
 
@@ -160,10 +165,12 @@ static void *run_sender(void *argument)
         if (lane->is_stopping)
             break;
         look_for_posts_left_lying(lane, av_clock());
+        const av_time now = av_clock();
+        const bool had_work = av_lane_has_work(lane, now);
         if (caller_stopped)
             relieve_the_caller(lane);
-        else
-            av_endpoint_progress(endpoint, av_clock());
+        if (caller_stopped || av_endpoint_progress(endpoint, now) || had_work)
+            av_lane_wake_dozers(lane);
 
         /* Ticking through a busy spell is cheaper than being woken for every message's timer. */
         const av_time tick = endpoint->now + AV_TICK;
@@ -201,7 +208,9 @@ static void *run_receiver(void *argument)
             av_daemons_note_arrival(lane, watch->polls != watch->polls_at_last_arrival &&
                                               watch->last_poll_was_empty);
         av_daemons_cover(lane);
-        const bool sleeps = !watch->by_caller && av_endpoint_prepare_to_sleep(&lane->endpoint);
+        av_lane_wake_dozers(lane);
+        const bool sleeps =
+            !watch->by_caller && av_endpoint_prepare_to_sleep(&lane->endpoint, AV_DAEMON_SLEEPS);
         /* Memory that keeps us busy must not starve the sockets. */
         if (!sleeps && lane->endpoint.now >= lane->next_look)
             av_sockets_look(lane, lane->endpoint.now);

@@ -6,6 +6,7 @@
 #include "core/dma.h"
 #include "core/explain.h"
 #include "core/group_socket.h"
+#include "core/qp_tally.h"
 #include "core/route.h"
 #include "core/system.h"
 #include "inject/inject.h"
@@ -224,6 +225,9 @@ bool av_datagram_deliver(struct av_qp *qp, const struct av_datagram *datagram)
     const enum ibv_wc_status status = store(qp, receive, datagram);
     if (status != IBV_WC_SUCCESS)
         av_explain_bad_receive(qp, datagram, status);
+    else if (qp->tally.flow)
+        av_flow_add_message(&av_qp_flow_to(qp, datagram->from, piece->source)->counts.received,
+                            piece->length);
     struct av_completion completion = {
         .wc.status = status,
         .wc.byte_len =

@@ -1,5 +1,6 @@
 #include "core/deputy.h"
 
+#include "core/qp_tally.h"
 #include "core/system.h"
 #include "core/xrc.h"
 
@@ -110,6 +111,8 @@ static struct av_qp *admit(struct av_peer *peer, struct av_qp *anchor,
     if (deputy) {
         deputy->number = request->destination;
         deputy->attr.dest_qp_num = sender;
+        av_qp_tally_open(deputy);
+        av_qp_tally_follow(deputy);
     }
     return deputy;
 }

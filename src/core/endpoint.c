@@ -236,13 +236,13 @@ bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now)
     return arrived;
 }
 
-bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint)
+bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint, enum av_sleeper sleeper)
 {
     bool may_sleep = true;
     for (unsigned rank = 0; rank < endpoint->transport_count; rank++) {
         struct av_transport *transport = endpoint->transports[rank];
         if (transport->backend->prepare_to_sleep)
-            may_sleep &= transport->backend->prepare_to_sleep(transport);
+            may_sleep &= transport->backend->prepare_to_sleep(transport, sleeper);
     }
     return may_sleep;
 }

@@ -90,7 +90,7 @@ void av_endpoint_transmit(struct av_endpoint *endpoint);
 /* Receives, runs timers and transmits, all bounded. Returns whether anything arrived. */
 bool av_endpoint_progress(struct av_endpoint *endpoint, av_time now);
 /* Returns false if something has arrived that no descriptor will tell of. */
-bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint);
+bool av_endpoint_prepare_to_sleep(struct av_endpoint *endpoint, enum av_sleeper sleeper);
 void av_endpoint_revoke(struct av_endpoint *endpoint, const void *owner);
 /* The injected faults have changed. */
 void av_endpoint_follow_faults(struct av_endpoint *endpoint);

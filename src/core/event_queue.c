@@ -109,6 +109,7 @@ static void lock_event(struct av_event_queue *queue, struct av_event *event)
 AV_ASIDE void av_event_raise(struct av_event_queue *queue, struct av_event *event)
 {
     lock_event(queue, event);
+    atomic_store_explicit(&event->raised_at, av_clock(), memory_order_relaxed);
     /* Every event rings, for edge-triggered waiters; only one byte stays. */
     ring(queue);
     if (!av_list_is_empty(&queue->events))

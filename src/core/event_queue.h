@@ -17,6 +17,7 @@ struct av_event {
     uint32_t waiting;
     uint32_t unacknowledged;
     uint32_t generation;
+    _Atomic av_time raised_at; /* last */
 };
 
 struct av_event_queue {

@@ -3,13 +3,13 @@
 
 #include "core/peer.h"
 #include "core/system.h"
+#include "monitor/waiter.h"
 
 /* Posts closer together than this come from a loop. */
 #define BURST_GAP (2 * AV_MICROSECOND)
 /* Among direct WRITEs even a reply comes sooner than that, and no poll need come between. */
 #define DIRECT_BURST_GAP 250
 #define TIGHT_POLL_LOOP AV_MICROSECOND
-#define YIELD_AFTER (50 * AV_MICROSECOND)
 
 enum {
     /* Data and then a flag is a common pair, and neither should wait. */
@@ -34,6 +34,7 @@ void av_lane_leave(struct av_lane *lane)
     lane->deferred_bytes = 0;
     av_endpoint_transmit(&lane->endpoint);
     av_daemons_cover(lane);
+    av_lane_wake_dozers(lane);
     av_unlock(&lane->lock);
 }
 
@@ -71,7 +72,7 @@ AV_ASIDE static void send_posts(struct av_lane *lane)
 
 void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts)
 {
-    lane->vain_since = 0;
+    lane->was_polled_in_vain = false;
     lane->burst_length = is_in_burst(lane, posts->is_direct) ? lane->burst_length + 1 : 1;
     lane->deferred_bytes += posts->bytes + BYTES_PER_POST;
     const bool waits = may_wait(lane, posts);
@@ -85,6 +86,7 @@ void av_lane_leave_after_post(struct av_lane *lane, const struct av_posts *posts
         lane->last_post_ended = av_clock();
     else
         lane->last_post_ended = waits && !has_rung ? lane->endpoint.now : av_lane_clock(lane);
+    av_lane_wake_dozers(lane);
     av_unlock(&lane->lock);
 }
 
@@ -111,46 +113,51 @@ static void dwell(const struct av_lane *lane)
             return;
 }
 
-/* Returns whether to yield. */
-static bool work_for_poll(struct av_lane *lane, bool is_only_lane)
+static void work_for_poll(struct av_lane *lane, bool is_only_lane, struct av_waiter *waiter)
 {
     const av_time now = av_lane_clock(lane);
-    const bool is_waiting = lane->vain_since || lane->burst_length == 1;
-    if (is_only_lane && is_waiting && now - lane->endpoint.now < TIGHT_POLL_LOOP)
+    const bool is_waiting = lane->was_polled_in_vain || lane->burst_length == 1;
+    const bool is_drowsy = waiter && waiter->dozer.is_gathering;
+    if (is_only_lane && is_waiting && !is_drowsy && now - lane->endpoint.now < TIGHT_POLL_LOOP)
         dwell(lane);
     if (lane->burst_length > 0)
         lane->last_burst_was_long = lane->burst_length >= AV_LONG_BURST;
     lane->burst_length = 0;
     lane->deferred_bytes = 0;
+    if (lane->watch.dozers && av_lane_has_work(lane, now))
+        av_lane_ring_dozers(lane);
     lane->endpoint.outcomes.are_for_caller = true;
     const bool arrived = av_lane_progress(lane, now);
     lane->endpoint.outcomes.are_for_caller = false;
-    if (arrived)
+    if (arrived) {
         av_daemons_note_arrival(lane, true);
+        av_lane_wake_dozers(lane);
+    }
     av_daemons_cover(lane);
-
-    const bool yields = !arrived && lane->vain_since && now - lane->vain_since > YIELD_AFTER;
-    if (arrived)
-        lane->vain_since = 0;
-    else if (yields || !lane->vain_since)
-        lane->vain_since = now;
-    return yields;
+    lane->was_polled_in_vain = !arrived;
+    if (arrived && waiter)
+        waiter->has_news = true;
+    else if (is_drowsy)
+        av_lane_offer_doze(lane, waiter);
 }
 
-bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane)
+bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane,
+                  struct av_waiter *waiter)
 {
     if (!atomic_load_explicit(&lane->has_daemons, memory_order_relaxed))
         return false;
     const uint32_t polls = count_up(&lane->watch.polls);
-    bool yields = polls % SHUT_OUT_POLLS_PER_YIELD == 0;
-    if (!av_lock_is_wanted(&lane->lock) && av_lock_try(&lane->lock)) {
-        yields = work_for_poll(lane, is_only_lane);
+    const bool is_shut_out = av_lock_is_wanted(&lane->lock) || !av_lock_try(&lane->lock);
+    if (!is_shut_out) {
+        work_for_poll(lane, is_only_lane, waiter);
         av_unlock(&lane->lock);
+    } else if (waiter) {
+        waiter->dozer.is_blind = true;
     }
     atomic_store_explicit(&lane->watch.last_poll_was_empty,
                           atomic_load_explicit(completions, memory_order_relaxed) == 0,
                           memory_order_relaxed);
-    return yields;
+    return is_shut_out && polls % SHUT_OUT_POLLS_PER_YIELD == 0;
 }
 
 void av_lane_expect_sleep(struct av_lane *lane)

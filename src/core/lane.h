@@ -30,13 +30,15 @@ struct av_watch {
     uint32_t streak;        /* arrivals in a row that found the program polling */
     uint32_t streak_needed; /* doubles whenever the program leaves work lying */
     av_time stranded_at;
+    uint64_t dozers; /* the bells of threads that may be asleep in a poll */
+    _Atomic av_time dozing_until;
 };
 
 struct av_lane {
     struct av_lock lock;
     struct av_watch watch;
     struct av_rough_clock clock;
-    av_time vain_since; /* when polls began to find nothing; 0 if the last found something */
+    bool was_polled_in_vain; /* since the last post or arrival */
 
     av_time next_look; /* at the sockets that aren't read at every turn */
 
@@ -102,15 +104,35 @@ static inline av_time av_lane_clock(struct av_lane *lane)
     return AV_MAX(rough, lane->endpoint.now);
 }
 
-/* The program polled a CQ, which holds `*completions`, and found it empty. Returns true now and
- * then while such polls stay fruitless. */
-bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane);
+struct av_waiter;
+
+/* The program polled a CQ, which holds `*completions`, and found it empty. `waiter` may be NULL.
+ * Returns true now and then while another thread keeps the lane locked. */
+bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane,
+                  struct av_waiter *waiter);
 /* The program armed a CQ, and so is about to stop polling. */
 void av_lane_expect_sleep(struct av_lane *lane);
 
 /* Works, with the lock held and now and then dropped, until the peer has all that it is owed, or
  * until `deadline`. With no peer given, every peer. */
 void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline);
+
+/* lane_doze.c. Both need the lock. */
+void av_lane_offer_doze(struct av_lane *lane, struct av_waiter *waiter);
+void av_lane_ring_dozers(struct av_lane *lane);
+
+/* For whoever may have changed what a sleeping poller waits for: its memory, a CQ, or a timer. */
+static inline void av_lane_wake_dozers(struct av_lane *lane)
+{
+    if (lane->watch.dozers)
+        av_lane_ring_dozers(lane);
+}
+
+/* Whether progress has something to do even if nothing arrives. */
+static inline bool av_lane_has_work(const struct av_lane *lane, av_time now)
+{
+    return av_timers_next(&lane->endpoint.timers) <= now || av_endpoint_has_output(&lane->endpoint);
+}
 
 struct av_socket_events {
     uint8_t by_rank[AV_MOST_TRANSPORTS];

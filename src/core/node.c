@@ -5,6 +5,7 @@
 #include "core/process.h"
 #include "seal/group.h"
 #include "seal/key_file.h"
+#include "wait/doze.h"
 
 static struct av_node the_node;
 static uint32_t users;
@@ -68,7 +69,9 @@ int av_node_acquire(av_backend_chooser *choose, const struct av_node **node, str
 void av_node_release(void)
 {
     av_process_lock();
-    if (--users == 0)
+    if (--users == 0) {
         av_host_close(&the_node.host);
+        av_dozers_close_bells();
+    }
     av_process_unlock();
 }

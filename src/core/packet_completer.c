@@ -74,6 +74,7 @@ static void go_back(struct av_qp *qp)
     window->size = (uint16_t)AV_MAX(window->size / 2, SMALLEST_WINDOW);
     window->has_lost = window->is_recovering = true;
     qp->requester.queried_at = qp->endpoint->now;
+    av_tally_retries(&qp->tally, 1);
     send_from_confirmed(qp);
 }
 
@@ -191,6 +192,7 @@ static void take_nak(struct av_qp *qp, uint8_t syndrome)
             return;
         qp->requester.paused_until = qp->endpoint->now + delay;
         qp->requester.window.timeouts = 0;
+        av_tally_retries(&qp->tally, 1);
         send_from_confirmed(qp);
         arm(qp);
     }

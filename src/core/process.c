@@ -88,8 +88,5 @@ void av_fork_hook_remove(struct av_fork_hook *hook)
 
 int av_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument)
 {
-    const int error = av_launch_thread(thread, body, argument);
-    if (!error)
-        pthread_setname_np(*thread, name);
-    return -error;
+    return -av_launch_thread(thread, name, body, argument);
 }

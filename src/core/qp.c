@@ -3,6 +3,7 @@
 #include "core/deputy.h"
 #include "core/explain.h"
 #include "core/numbers.h"
+#include "core/qp_tally.h"
 #include "core/system.h"
 
 #include <stdlib.h>
@@ -176,6 +177,7 @@ int av_qp_allocate(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct
 
 void av_qp_free(struct av_qp *qp)
 {
+    av_tally_close(&qp->tally);
     av_work_queue_close(&qp->sends);
     av_work_queue_close(&qp->receives);
     free(qp->builder);
@@ -240,7 +242,7 @@ void av_qp_reset(struct av_qp *qp)
     if (qp->receives.cq)
         av_cq_purge(qp->receives.cq, &qp->receives.released);
     forget_work(qp);
-    qp->state = IBV_QPS_RESET;
+    av_qp_set_state(qp, IBV_QPS_RESET);
     qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
     qp->trouble = (struct av_trouble){0};
 }
@@ -248,6 +250,8 @@ void av_qp_reset(struct av_qp *qp)
 void av_qp_orphan(struct av_qp *qp)
 {
     qp->card.access = 0;
+    qp->tally.flow = NULL;
+    qp->is_measured = false;
     av_lock_reset(&qp->batch_lock);
     av_note_failure(qp, "the QP came through a fork");
     av_deputies_forget(qp);
@@ -280,7 +284,7 @@ AV_ASIDE void av_qp_fail(struct av_qp *qp)
 {
     const bool is_news = qp->state != IBV_QPS_ERR;
     av_qp_revoke_requests(qp);
-    qp->state = IBV_QPS_ERR;
+    av_qp_set_state(qp, IBV_QPS_ERR);
     flush_sends(qp);
     while (!av_work_queue_is_idle(&qp->receives)) {
         av_explain_flush(qp, &qp->receives);
@@ -295,7 +299,7 @@ AV_ASIDE void av_qp_fail(struct av_qp *qp)
 AV_ASIDE void av_qp_halt_sends(struct av_qp *qp)
 {
     const uint32_t next_psn = qp->requester.next_psn;
-    qp->state = IBV_QPS_SQE;
+    av_qp_set_state(qp, IBV_QPS_SQE);
     flush_sends(qp);
     qp->requester.next_psn = next_psn;
 }

@@ -8,6 +8,7 @@
 #include "core/responder.h"
 #include "core/srq.h"
 #include "core/xrc_table.h"
+#include "monitor/tally.h"
 
 enum av_qp_event {
     AV_QP_FATAL,
@@ -72,6 +73,7 @@ struct av_qp {
     struct av_peer *peer; /* from RTR on, if its address made sense */
     struct av_list in_peer, in_output, in_holding;
     struct av_work_queue sends, receives;
+    struct av_tally tally;
     struct av_requester requester;
 
     enum ibv_qp_type type;
@@ -81,6 +83,7 @@ struct av_qp {
     struct av_lock batch_lock;  /* the front's, from start to end of a batch */
     uint32_t groups;            /* that it is attached to; under the process lock */
     bool ignores_own_multicast;
+    bool is_measured; /* the monitor counts it among the program's */
     struct av_xrc_part xrc;
     struct av_list in_context;
     struct av_event events[AV_QP_EVENTS];

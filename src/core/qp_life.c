@@ -2,7 +2,9 @@
 #include "core/explain.h"
 #include "core/lanes.h"
 #include "core/qp.h"
+#include "core/qp_tally.h"
 #include "core/xrc.h"
+#include "monitor/monitor.h"
 
 static int attach_cqs(struct av_qp *qp)
 {
@@ -33,6 +35,7 @@ static int install(struct av_qp *qp, struct av_context *context)
     }
     av_lock(&qp->lane->lock);
     av_qp_enter(qp, &qp->lane->endpoint);
+    av_qp_tally_open(qp);
     av_unlock(&qp->lane->lock);
     qp->owner->users++;
     if (qp->srq)
@@ -48,6 +51,7 @@ int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct a
     int error = av_qp_allocate(pd, init, &qp);
     if (error)
         return error;
+    av_monitor_start(); /* the child of a fork may use a context that it inherited */
     av_process_lock();
     error = install(qp, av_context_of(pd->verbs.context));
     av_process_unlock();
@@ -101,7 +105,10 @@ int av_qp_destroy(struct av_qp *qp)
                           av_qp_label(qp).text, qp->groups);
     if (qp->xrc.target)
         av_xrc_release_target(qp);
+    if (qp->is_measured)
+        av_monitor_remove_qp();
     av_lane_enter(qp->lane);
+    av_tally_close(&qp->tally);
     /* While other QPs talk to the peer, its path may never fall quiet; the last one waits. */
     if (qp->peer && qp->in_peer.next == qp->in_peer.previous) {
         av_endpoint_transmit(qp->endpoint);

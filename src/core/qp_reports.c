@@ -1,5 +1,5 @@
 /* What a QP tells the program: completions and events. */
-#include "core/qp.h"
+#include "core/qp_tally.h"
 #include "core/system.h"
 
 static void push(struct av_qp *qp, struct av_work_queue *queue, struct av_completion *completion)
@@ -21,6 +21,10 @@ AV_ASIDE void av_qp_lost_completion(struct av_qp *qp)
 void av_qp_complete_send(struct av_qp *qp, enum ibv_wc_status status)
 {
     const struct av_send_request *request = av_qp_send_at(qp, qp->sends.completed++);
+    if (status == IBV_WC_SUCCESS)
+        av_qp_tally_request(qp, request);
+    else
+        av_tally_error(&qp->tally, status);
     if (status == IBV_WC_SUCCESS && !(request->piece_flags & AV_PIECE_AWAITED))
         return;
     struct av_completion completion = {
@@ -38,6 +42,10 @@ void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion)
         av_work_queue_at(&qp->receives, qp->receives.completed++);
     completion->wc.wr_id = request->wr_id;
     completion->wc.opcode |= IBV_WC_RECV;
+    if (completion->wc.status != IBV_WC_SUCCESS)
+        av_tally_error(&qp->tally, completion->wc.status);
+    else if (qp->service != AV_SERVICE_UD)
+        av_qp_tally_received(qp, completion->wc.byte_len);
     if (qp->service != AV_SERVICE_UD) {
         completion->wc.src_qp = qp->attr.dest_qp_num;
         completion->wc.slid = qp->attr.ah_attr.dlid;
@@ -47,6 +55,8 @@ void av_qp_complete_receive(struct av_qp *qp, struct av_completion *completion)
 
 void av_qp_raise(struct av_qp *qp, enum av_qp_event event)
 {
+    if (event == AV_QP_FATAL || event == AV_QP_REQUEST_ERROR || event == AV_QP_ACCESS_ERROR)
+        av_tally_error(&qp->tally, IBV_WC_GENERAL_ERR);
     if (qp->xrc.target)
         return; /* the handles of a target may be in any process */
     /* Whoever takes the event finds the completions that led to it. */

@@ -2,6 +2,7 @@
 #include "core/qp.h"
 
 #include "core/explain.h"
+#include "core/qp_tally.h"
 #include "core/route.h"
 
 struct transition {
@@ -188,7 +189,7 @@ static void enter(struct av_qp *qp, enum ibv_qp_state to, bool report_drain)
         if (qp->peer)
             av_peer_release_acks(qp->peer);
     } else {
-        qp->state = to;
+        av_qp_set_state(qp, to);
         qp->reports_drain = report_drain;
         av_qp_report_drained(qp);
         if (from == IBV_QPS_SQD && to == IBV_QPS_RTS && !av_work_queue_is_idle(&qp->sends))
@@ -213,6 +214,7 @@ int av_qp_modify(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask
     store(qp, attr, mask);
     enter(qp, to, mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
     av_direct_publish(qp);
+    av_qp_tally_follow(qp);
     av_explain_change(qp, from);
     return 0;
 }

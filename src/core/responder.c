@@ -5,6 +5,7 @@
 #include "core/explain.h"
 #include "core/numbers.h"
 #include "core/qp.h"
+#include "core/qp_tally.h"
 #include "core/window.h"
 #include "inject/inject.h"
 
@@ -127,8 +128,10 @@ void av_responder_finish(struct av_qp *qp, const struct av_piece *last)
     }
     move_past(qp, last);
     av_responder_owe_ack(qp, responder->expected_psn, last->flags & AV_PIECE_AWAITED);
-    if (!responder->uses_receive)
+    if (!responder->uses_receive) {
+        av_qp_tally_received(qp, last->total);
         return;
+    }
     struct av_completion completion = {
         .wc.opcode = last->kind == AV_PIECE_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
         .wc.byte_len = last->total,
@@ -241,8 +244,13 @@ static void take_read_or_atomic(struct av_qp *qp, const struct av_piece *request
         av_responder_deny(qp, request, syndrome);
         return;
     }
-    if (!is_duplicate)
+    if (!is_duplicate) {
         move_past(qp, request);
+        if (request->kind == AV_PIECE_READ)
+            av_qp_tally_sent(qp, request->total);
+        else
+            av_qp_tally_received(qp, request->total);
+    }
     av_responder_owe_answer(qp, &answer);
 }
 

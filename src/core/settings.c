@@ -8,6 +8,7 @@
 #include "core/system.h"
 #include "core/text.h"
 #include "inject/inject.h"
+#include "monitor/setting.h"
 #include "seal/key_file.h"
 #include "util/spelling.h"
 
@@ -247,6 +248,20 @@ static int parse_key_file(const char *value, struct av_settings *settings, struc
     return error ? error : av_key_file_check(value, why);
 }
 
+/* The monitor reads its variables itself. */
+#define CHECK_ONLY(name)                                                     \
+    static int parse_##name(const char *value, struct av_settings *settings, \
+                            struct av_reason *why)                           \
+    {                                                                        \
+        (void)settings;                                                      \
+        return av_##name##_setting_check(value, why);                        \
+    }
+CHECK_ONLY(monitor)
+CHECK_ONLY(report)
+CHECK_ONLY(job)
+CHECK_ONLY(wait)
+CHECK_ONLY(cosched)
+
 static const struct option {
     struct anyverbs_option about;
     value_parser *parse;
@@ -303,6 +318,22 @@ static const struct option {
     {{"key-file", "ANYVERBS_KEY_FILE", "FILE", NULL,
       "a secret that peers must share; their traffic is then encrypted", ANYVERBS_OPTION_IS_PATH},
      parse_key_file},
+    {{"monitor", AV_MONITOR_VARIABLE, "times|counts|off", "times",
+      "what a process publishes for `anyverbs top`", 0},
+     parse_monitor},
+    {{"report", AV_REPORT_VARIABLE, "DIR", NULL,
+      "leave each process's figures there, for `anyverbs report`", ANYVERBS_OPTION_IS_PATH},
+     parse_report},
+    {{"job", AV_JOB_VARIABLE, "NAME", NULL,
+      "the job's name in top and reports (default: that from mpirun or srun)", 0},
+     parse_job},
+    {{"wait", AV_WAIT_VARIABLE, "auto|spin|sleep", "auto",
+      "whether a thread that polls in vain gives up its core", 0},
+     parse_wait},
+    {{"cosched", AV_COSCHED_VARIABLE, "MODE", "off",
+      "raise a process's CPU weight while it communicates; on or off",
+      ANYVERBS_OPTION_MAY_STAND_ALONE},
+     parse_cosched},
 };
 
 const struct anyverbs_option *av_option_at(size_t index)
@@ -384,6 +415,8 @@ int av_settings_read(struct av_settings *settings, struct av_reason *why)
         if (error < 0)
             return av_fail(why, EINVAL, "bad %s='%.100s': %s", about->variable, value, valid.text);
     }
+    if (av_monitor_settings_agree(why) != 0)
+        return -EINVAL;
     if (result.inject[0] && strcmp(result.backend, "rdma") == 0)
         return av_fail(why, EINVAL, "--inject can't reach into an adapter; use another backend");
     if (av_settings_capture(&result)) {

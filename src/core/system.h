@@ -50,11 +50,22 @@ static inline long av_recvmsg(int fd, struct msghdr *message, int flags)
     return av_system_result(syscall(SYS_recvmsg, fd, message, MSG_DONTWAIT | flags));
 }
 
+static inline av_time av_read_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
+}
+
 static inline av_time av_clock(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
+    return av_read_clock(CLOCK_MONOTONIC);
+}
+
+/* Nanoseconds since 1970. */
+static inline uint64_t av_calendar_time(void)
+{
+    return av_read_clock(CLOCK_REALTIME);
 }
 
 struct av_rough_clock {

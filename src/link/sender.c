@@ -119,10 +119,12 @@ static void note_sent(struct av_link *link, uint32_t first, uint32_t count, av_t
     if (sender->on_their_way == 0)
         sender->quiet_since = now;
     sender->on_their_way += count;
-    if (is_resent)
+    if (is_resent) {
         sender->lost -= count;
-    else
+        av_peer_tally_retries(link->path.peer, count);
+    } else {
         sender->unsent += count;
+    }
     av_link_receiver_reported(link);
 }
 

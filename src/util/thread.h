@@ -5,8 +5,24 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* The library's threads are none of the program's time. `name` may end in a newline. */
+static inline bool av_is_own_thread_name(const char *name)
+{
+    static const char *const names[] = {"anyverbs-send",   "anyverbs-recv",   "anyverbs-cm",
+                                        "anyverbs-mcast",  "anyverbs-report", "av-inject",
+                                        "vapi-completion", "vapi-async"};
+    const size_t length = strcspn(name, "\n");
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
+        if (strlen(names[i]) == length && strncmp(name, names[i], length) == 0)
+            return true;
+    return false;
+}
 
 struct av_launch {
+    const char *name;
     void *(*body)(void *);
     void *argument;
     sem_t has_begun;
@@ -17,6 +33,7 @@ static inline void *av_launch_begin(void *argument)
     struct av_launch *launch = argument;
     void *(*const body)(void *) = launch->body;
     void *const bodys_argument = launch->argument;
+    pthread_setname_np(pthread_self(), launch->name);
     (void)sem_post(&launch->has_begun);
     return body(bodys_argument);
 }
@@ -24,9 +41,10 @@ static inline void *av_launch_begin(void *argument)
 /* The thread inherits a full signal mask, so there is no moment at which it could take one. Returns
  * 0 or an errno, once it runs: AddressSanitizer holds locks while a thread starts, and a fork just
  * then leaves the child hanging. */
-static inline int av_launch_thread(pthread_t *thread, void *(*body)(void *), void *argument)
+static inline int av_launch_thread(pthread_t *thread, const char *name, void *(*body)(void *),
+                                   void *argument)
 {
-    struct av_launch launch = {.body = body, .argument = argument};
+    struct av_launch launch = {.name = name, .body = body, .argument = argument};
     sigset_t all;
     sigset_t before;
     int cancel_state;

@@ -30,7 +30,6 @@ static void *keep_watch(void *argument)
     struct vapi_watcher *watcher = argument;
 
     watcher_of_this_thread = watcher;
-    pthread_setname_np(pthread_self(), watcher->watch.thread_name);
     for (;;) {
         struct epoll_event events[2];
         int ready = epoll_wait(watcher->epoll_fd, events, 2, -1);
@@ -66,7 +65,8 @@ static int start_threads(struct vapi_watcher *watcher)
 {
     int error = 0;
     while (!error && watcher->threads_running < watcher->watch.thread_count) {
-        error = av_launch_thread(&watcher->threads[watcher->threads_running], keep_watch, watcher);
+        error = av_launch_thread(&watcher->threads[watcher->threads_running],
+                                 watcher->watch.thread_name, keep_watch, watcher);
         if (!error)
             watcher->threads_running++;
     }

@@ -2,6 +2,7 @@
 #include "verbs/cq.h"
 
 #include "core/limits.h"
+#include "monitor/waiter.h"
 #include "verbs/owner.h"
 #include "verbs/refusal.h"
 
@@ -77,10 +78,15 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
-    if (av_is_real(channel->context))
-        return AV_SYSTEM(ibv_get_cq_event, channel, cq, cq_context);
+    av_waiter_begin_sleep();
+    if (av_is_real(channel->context)) {
+        const int result = AV_SYSTEM(ibv_get_cq_event, channel, cq, cq_context);
+        av_waiter_end_sleep(channel->fd, result == 0 ? 0 : AV_NEVER);
+        return result;
+    }
     struct av_event *event;
     const int error = av_event_take(&av_channel_of(channel)->events, &event);
+    av_waiter_end_sleep(channel->fd, error ? AV_NEVER : event->raised_at);
     if (error)
         return av_refuse_with_minus_one(-error);
     *cq = event->object;

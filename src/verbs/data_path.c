@@ -3,6 +3,7 @@
 #include "core/explain.h"
 #include "core/lane.h"
 #include "inject/inject.h"
+#include "monitor/waiter.h"
 #include "verbs/operations.h"
 #include "verbs/tracing.h"
 
@@ -34,6 +35,7 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
     if (ours->peer)
         posts.bytes_worth_a_flush = ours->peer->backend->bytes_worth_a_flush;
     av_lane_leave_after_post(lane, &posts);
+    av_waiter_note_post();
     *list = wr;
     return error;
 }

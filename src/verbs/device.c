@@ -4,6 +4,7 @@
 #include "backend_rdma/rdma.h"
 #include "core/context.h"
 #include "core/system.h"
+#include "monitor/monitor.h"
 #include "verbs/backends.h"
 #include "verbs/operations.h"
 #include "verbs/owner.h"
@@ -221,6 +222,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return av_refuse_with_null(-status);
     }
     fill_verbs_context(context, command_fd);
+    av_monitor_start();
     av_log(AV_LOG_INFO, "opened %s with --backend %s: %s on %s, LID %u", node->settings.device_name,
            node->settings.backend, av_address_format(&node->host.address).text,
            node->host.interface, node->host.lid);

@@ -2,6 +2,7 @@
  *
  * glibc takes RUNPATH, $ORIGIN and the meaning of RTLD_NEXT from the object that its return address
  * lies in. So each of these ends in a jump to glibc's, which then sees our caller. */
+#include "pmpi/pmpi.h"
 #include "view/contents.h"
 #include "view/libraries.h"
 #include "view/next.h"
@@ -13,11 +14,13 @@
 #if defined(__x86_64__) || defined(__aarch64__)
 
 static bool has_deep_bindings;
+static bool has_opened;
 
 static void *our_dlopen(const char *file, int flags)
 {
     if ((flags & RTLD_DEEPBIND) && !av_view_was_off())
         __atomic_store_n(&has_deep_bindings, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&has_opened, true, __ATOMIC_RELAXED);
     if (file && !(flags & RTLD_NOLOAD))
         file = av_library_to_open(file);
     return av_next()->dlopen(file, flags);
@@ -30,8 +33,14 @@ static void *our_function(void *handle, const char *name, const char *version)
 {
     if (__atomic_load_n(&has_deep_bindings, __ATOMIC_RELAXED))
         av_rebind_new_objects();
+    if (__atomic_load_n(&has_opened, __ATOMIC_RELAXED))
+        av_pmpi_bind_new_objects();
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
         return NULL;
+    if (!version && av_pmpi_is_timed(name)) {
+        void *function = av_next()->dlsym(handle, name);
+        return function ? av_pmpi_wrapper_of(name, function) : NULL;
+    }
     return av_replacement_in(handle, name, version);
 }
 

@@ -172,7 +172,7 @@ static void act_unusually(enum role role)
         (void)av_endpoint_settle(&rig.endpoint);
         break;
     default:
-        (void)av_endpoint_prepare_to_sleep(&rig.endpoint);
+        (void)av_endpoint_prepare_to_sleep(&rig.endpoint, AV_DAEMON_SLEEPS);
     }
 }
 

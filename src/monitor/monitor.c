@@ -1,0 +1,156 @@
+#include "monitor/monitor.h"
+
+#include "core/process.h"
+#include "core/system.h"
+#include "monitor/guardian.h"
+#include "monitor/identity.h"
+#include "monitor/regions.h"
+#include "monitor/reporter.h"
+#include "monitor/setting.h"
+#include "monitor/stopwatch.h"
+#include "monitor/tally.h"
+#include "monitor/waiter.h"
+
+/* Guards the period and the reporter. No other lock is taken under it. */
+static struct av_lock lock;
+static _Atomic bool is_measuring;
+static uint32_t qp_count;
+
+static void forget_in_child(struct av_fork_hook *hook)
+{
+    (void)hook;
+    struct av_sheet *parents = atomic_exchange(&av_own_sheet, NULL);
+    if (parents)
+        av_sheet_disown(parents);
+    av_lock_reset(&lock);
+    is_measuring = false;
+    qp_count = 0;
+    av_reporter_forget();
+    av_tallies_forget();
+    av_regions_forget();
+    av_waiters_forget();
+}
+
+static void publish(enum av_monitor_level level)
+{
+    struct av_sheet *sheet = av_sheet_create();
+    if (!sheet)
+        return;
+    sheet->identity = av_own_identity();
+    sheet->timing = level == AV_MONITOR_TIMES ? AV_TIMING_ESTIMATED : AV_TIMING_NONE;
+    sheet->mark = AV_SHEET_MARK;
+    av_lock(&lock);
+    av_own_sheet = sheet;
+    av_reporter_open();
+    av_unlock(&lock);
+    if (av_cosched_setting())
+        av_guardian_start();
+}
+
+void av_monitor_start(void)
+{
+    static struct av_fork_hook fork_hook;
+    if (av_own_sheet)
+        return;
+    const int saved_errno = errno;
+    const enum av_monitor_level level = av_monitor_setting();
+    av_process_lock();
+    if (!fork_hook.in_child) {
+        fork_hook.in_child = forget_in_child;
+        av_fork_hook_add(&fork_hook);
+    }
+    if (!av_own_sheet && level != AV_MONITOR_OFF)
+        publish(level);
+    av_waiters_configure();
+    av_process_unlock();
+    errno = saved_errno;
+}
+
+static void set_measuring(bool measures)
+{
+    struct av_sheet *sheet = av_own_sheet;
+    if (!sheet || measures == is_measuring)
+        return;
+    const int saved_errno = errno;
+    const int cancel_state = av_forbid_cancel();
+    struct av_times now = av_times_now(sheet);
+    (void)av_times_ask_kernel(&now, getpid());
+    is_measuring = measures;
+    if (measures) {
+        av_stopwatch_start(&sheet->period, &now);
+        av_reporter_start();
+    } else {
+        av_stopwatch_stop(&sheet->period, &now);
+        av_reporter_stop();
+    }
+    av_allow_cancel(cancel_state);
+    errno = saved_errno;
+}
+
+static bool follows_qps(void)
+{
+    return av_own_sheet && av_own_sheet->timing != AV_TIMING_MPI;
+}
+
+void av_monitor_add_qp(void)
+{
+    av_lock(&lock);
+    qp_count++;
+    av_unlock(&lock);
+}
+
+void av_monitor_remove_qp(void)
+{
+    av_lock(&lock);
+    if (qp_count > 0 && --qp_count == 0 && follows_qps())
+        set_measuring(false);
+    av_unlock(&lock);
+}
+
+void av_monitor_note_connection(void)
+{
+    if (is_measuring || !follows_qps())
+        return;
+    av_lock(&lock);
+    if (qp_count > 0 && follows_qps() && !av_own_sheet->has_exited)
+        set_measuring(true);
+    av_unlock(&lock);
+}
+
+/* What verbs did inside MPI_Init is no part of the job. */
+void av_monitor_begin_mpi(void)
+{
+    av_monitor_start();
+    av_lock(&lock);
+    struct av_sheet *sheet = av_own_sheet;
+    if (sheet && sheet->timing == AV_TIMING_ESTIMATED) {
+        set_measuring(false);
+        sheet->timing = AV_TIMING_MPI;
+        av_stopwatch_clear(&sheet->period);
+        av_waiters_configure();
+        set_measuring(true);
+    }
+    av_unlock(&lock);
+}
+
+void av_monitor_end_mpi(void)
+{
+    av_lock(&lock);
+    if (!follows_qps())
+        set_measuring(false);
+    av_unlock(&lock);
+}
+
+/* Before the lanes linger, which is not the program's time. A signal handler may have called exit
+ * while this very thread held the lock. */
+__attribute__((destructor(102))) static void finish_at_exit(void)
+{
+    if (!av_own_sheet || !av_lock_before(&lock, av_clock() + AV_SECOND))
+        return;
+    av_own_sheet->has_exited = true;
+    if (is_measuring)
+        set_measuring(false);
+    else
+        av_reporter_stop();
+    av_unlock(&lock);
+}

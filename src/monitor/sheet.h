@@ -1,0 +1,86 @@
+/* The shared memory in which a process publishes its figures.
+ *
+ * It is a System V segment that is marked for removal at once: others can still attach it, it takes
+ * no descriptor, and it goes with the process. Only its owner writes, and never waits for a reader.
+ * Pages that are not used take no memory. */
+#ifndef AV_MONITOR_SHEET_H
+#define AV_MONITOR_SHEET_H
+
+#include "monitor/figures.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+/* "AVSHEET" and the layout's version. A sheet is only ever read by its own release. */
+#define AV_SHEET_MARK UINT64_C(0x4156534845455401)
+
+enum {
+    AV_MOST_ACCOUNTS = 64,
+    AV_MOST_FLOWS = 65536 + 16384,
+    AV_SHEET_LINE = 64,
+};
+
+/* One thread's, and then the next's. */
+struct av_account {
+    /* Twice the time waited. While the thread is blocked: 1, plus twice what is to be added to the
+     * clock. So a reader sees a wait in progress, and needs only one load. */
+    alignas(AV_SHEET_LINE) _Atomic uint64_t waited;
+    _Atomic uint64_t mpi_calls;
+};
+
+struct av_times {
+    av_time elapsed;
+    av_time waiting;
+    av_time cpu;
+    av_time run_queue;
+};
+
+/* Stretches of time, added up. */
+struct av_stopwatch {
+    struct av_times closed;
+    struct av_times at_start; /* readings at the start of the open one */
+    uint64_t starts;
+    uint64_t is_running;
+};
+
+/* Each `edition` is odd while the field after it changes; see edition.h. */
+struct av_timed {
+    _Atomic uint32_t edition;
+    struct av_stopwatch stopwatch;
+};
+
+struct av_region_record {
+    char name[AV_NAME_BYTES];
+    struct av_timed timed;
+};
+
+struct av_flow {
+    alignas(AV_SHEET_LINE) struct av_flow_counts counts;
+    _Atomic uint32_t edition;
+    alignas(uint64_t) struct av_flow_label label; /* of kind 0 if the flow is free */
+    uint32_t next;                                /* in the owner's lists */
+};
+
+struct av_sheet {
+    _Atomic uint64_t mark; /* stored last */
+    struct av_identity_figures identity;
+    _Atomic uint32_t timing;
+    _Atomic uint32_t has_exited;
+    _Atomic uint32_t account_count;
+    _Atomic uint32_t region_count;
+    _Atomic uint32_t flow_count;
+    struct av_timed period;
+    struct av_account accounts[AV_MOST_ACCOUNTS];
+    struct av_region_record regions[AV_MOST_REGIONS];
+    struct av_flow flows[AV_MOST_FLOWS];
+};
+
+/* This process's; NULL until the monitor has started, and under --monitor off. */
+extern __attribute__((visibility("hidden"))) _Atomic(struct av_sheet *) av_own_sheet;
+
+/* Where there can be no segment, the memory is private. NULL if there is not even that. */
+struct av_sheet *av_sheet_create(void);
+/* In the child of a fork. What is still written through old pointers goes nowhere. */
+void av_sheet_disown(struct av_sheet *sheet);
+
+#endif

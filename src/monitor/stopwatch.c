@@ -1,0 +1,79 @@
+#include "monitor/stopwatch.h"
+
+#include "core/numbers.h"
+#include "core/system.h"
+#include "monitor/edition.h"
+#include "monitor/run_queue.h"
+
+struct av_times av_times_now(const struct av_sheet *sheet)
+{
+    const uint32_t count = sheet->account_count;
+    struct av_times times = {.elapsed = av_clock()};
+    for (uint32_t i = 0; i < AV_MIN(count, AV_MOST_ACCOUNTS); i++) {
+        const uint64_t word =
+            atomic_load_explicit(&sheet->accounts[i].waited, memory_order_relaxed);
+        /* Negative if the wait began after the clock was read. */
+        const int64_t twice = (int64_t)(word % 2 ? word - 1 + 2 * times.elapsed : word);
+        if (twice > 0)
+            times.waiting = AV_MAX(times.waiting, (av_time)twice / 2);
+    }
+    return times;
+}
+
+bool av_times_ask_kernel(struct av_times *times, pid_t pid)
+{
+    clockid_t clock;
+    if (pid <= 0)
+        return false;
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        times->cpu = av_read_clock(clock);
+    return av_run_queue_of_process(pid, &times->run_queue);
+}
+
+static void publish(struct av_timed *timed, const struct av_stopwatch *stopwatch)
+{
+    av_edition_write(&timed->edition, &timed->stopwatch, stopwatch, sizeof *stopwatch);
+}
+
+void av_stopwatch_start(struct av_timed *timed, const struct av_times *now)
+{
+    const struct av_stopwatch *old = &timed->stopwatch;
+    if (!old->is_running)
+        publish(timed, &(struct av_stopwatch){old->closed, *now, old->starts + 1, true});
+}
+
+void av_stopwatch_stop(struct av_timed *timed, const struct av_times *now)
+{
+    const struct av_stopwatch *old = &timed->stopwatch;
+    publish(timed,
+            &(struct av_stopwatch){.closed = av_stopwatch_total(old, now), .starts = old->starts});
+}
+
+void av_stopwatch_clear(struct av_timed *timed)
+{
+    publish(timed, &(struct av_stopwatch){0});
+}
+
+struct av_stopwatch av_stopwatch_copy(const struct av_timed *timed)
+{
+    struct av_stopwatch copy = {0};
+    av_edition_read(&timed->edition, &timed->stopwatch, &copy, sizeof copy);
+    return copy;
+}
+
+struct av_times av_stopwatch_total(const struct av_stopwatch *stopwatch, const struct av_times *now)
+{
+    struct av_times total = stopwatch->closed;
+    if (stopwatch->is_running) {
+        const struct av_times *start = &stopwatch->at_start;
+        const av_time elapsed = av_time_between(start->elapsed, now->elapsed);
+        const av_time waiting = av_time_between(start->waiting, now->waiting);
+        const av_time run_queue = av_time_between(start->run_queue, now->run_queue);
+        total.elapsed += elapsed;
+        total.waiting += AV_MIN(waiting, elapsed);
+        total.run_queue += AV_MIN(run_queue, elapsed);
+        total.cpu += av_time_between(start->cpu, now->cpu);
+    }
+    total.waiting = AV_MIN(total.waiting, total.elapsed);
+    return total;
+}
