@@ -3,6 +3,7 @@
 #include "monitor/guardian.h"
 
 #include "core/system.h"
+#include "core/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -104,7 +105,7 @@ static int await_answer(const struct launch *launch, struct av_reason *why)
             return av_fail(why, EPIPE, "%s ended with no answer", launch->path);
         if (answer.error && answer.why.text[0] == '\0')
             return av_fail(why, answer.error, "can't start %s: %s", launch->path,
-                           strerror(answer.error));
+                           av_error_format(answer.error).text);
         return av_fail(why, answer.error, "%.*s", AV_REASON_BYTES - 1, answer.why.text);
     }
     return av_fail(why, ETIMEDOUT, "%s gives no answer", launch->path);
@@ -175,7 +176,8 @@ static int start(struct launch *launch, struct av_reason *why)
     result = is_ready ? spawn(launch) : -errno;
     av_close(&launch->process_folder);
     av_close(&launch->answer_pipe[1]);
-    result = result ? av_fail(why, -result, "can't start %s: %s", launch->path, strerror(-result))
+    result = result ? av_fail(why, -result, "can't start %s: %s", launch->path,
+                              av_error_format(-result).text)
                     : await_answer(launch, why);
     av_close(&launch->answer_pipe[0]);
     return result;
