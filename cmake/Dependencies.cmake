@@ -1,5 +1,5 @@
-# Finds what the build needs. None of it is linked: we implement libibverbs, and load libpcap and
-# libsodium when they are used.
+# Finds what the build needs. The library links none of it: we implement libibverbs, and load
+# libpcap and libsodium when they are used.
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
@@ -40,6 +40,19 @@ find_soname(PCAP_SONAME ${PCAP_LIBRARY} libpcap.so.1)
 find_soname(SODIUM_SONAME ${SODIUM_LIBRARY} libsodium.so.23)
 
 include_directories(SYSTEM ${IBVERBS_INCLUDE_DIR} ${PCAP_INCLUDE_DIR} ${SODIUM_INCLUDE_DIR})
+
+find_path(NCURSES_INCLUDE_DIR curses.h PATH_SUFFIXES ncursesw)
+find_library(NCURSES_LIBRARY ncursesw)
+find_library(TINFO_LIBRARY NAMES tinfow tinfo) # where it is not a part of ncursesw
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(NCURSES_INCLUDE_DIR AND NCURSES_LIBRARY AND JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY)
+  set(can_build_report ON)
+else()
+  set(can_build_report OFF)
+  message(STATUS "`anyverbs top` and `anyverbs report` are left out: ncurses or jansson is missing "
+                 "(Debian: libncurses-dev, libjansson-dev)")
+endif()
 
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

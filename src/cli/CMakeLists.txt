@@ -4,10 +4,11 @@ add_library(anyverbs_archive STATIC $<TARGET_OBJECTS:anyverbs_objects>)
 set_target_properties(anyverbs_archive PROPERTIES
                       ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(anyverbs_cli main.c arguments.c bench.c commands.c environment.c help.c info.c
-                            mpi.c prefix.c program.c report.c vetting.c)
+add_executable(anyverbs_cli main.c arguments.c commands.c environment.c hand_over.c help.c
+                            info.c mpi.c prefix.c program.c report.c vetting.c)
 target_include_directories(anyverbs_cli PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(anyverbs_cli PRIVATE
+                           HAS_REPORT_PROGRAM=$<BOOL:${can_build_report}>
                            LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs>"
                            CHECKER_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs_check>")
 target_link_libraries(anyverbs_cli PRIVATE anyverbs_archive Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
-#include "cli/bench.h"
 #include "cli/environment.h"
+#include "cli/hand_over.h"
 #include "cli/info.h"
 #include "cli/mpi.h"
 #include "cli/prefix.h"
@@ -93,6 +93,18 @@ static const struct command commands[] = {
         .switch_name = "mthome",
         .switch_help = "print only the prefix that old VAPI makefiles call MTHOME",
         .execute = execute_info,
+    },
+    {
+        .name = "top",
+        .operands = "[OPTION...]",
+        .summary = "watch the running jobs, their efficiency and their QPs",
+        .hand_over = become_top,
+    },
+    {
+        .name = "report",
+        .operands = "[OPTION...] DIR...",
+        .summary = "say what limits a job, from the files of `run --report DIR`",
+        .hand_over = become_report,
     },
     {
         .name = "bench",

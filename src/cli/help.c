@@ -17,7 +17,7 @@ static void print_overview(void)
          "\n"
          "Commands:");
     for (size_t i = 0; command_at(i); i++)
-        printf("  %-7s%s\n", command_at(i)->name, command_at(i)->summary);
+        printf("  %-8s%s\n", command_at(i)->name, command_at(i)->summary);
 }
 
 static void print_options(const struct command *command)

@@ -1,0 +1,11 @@
+/* The commands that are programs of their own. NULL ends `words`. */
+#ifndef AV_CLI_HAND_OVER_H
+#define AV_CLI_HAND_OVER_H
+
+#include <stdnoreturn.h>
+
+noreturn void become_bench(char **words);
+noreturn void become_top(char **words);
+noreturn void become_report(char **words);
+
+#endif

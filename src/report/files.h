@@ -1,0 +1,21 @@
+/* Finding and loading report files. */
+#ifndef AV_REPORT_FILES_H
+#define AV_REPORT_FILES_H
+
+#include "monitor/figures.h"
+
+struct loaded {
+    struct av_figures *processes;
+    size_t count;
+    size_t unread_count;
+};
+
+/* Each path is a file or a folder. Says on stderr why a file is left out, and dies if all are. */
+struct loaded load_reports(char *const *paths, size_t path_count);
+
+bool has_report_suffix(const char *name);
+
+/* Prints "anyverbs: ..." as one line on stderr. */
+__attribute__((format(printf, 1, 2))) void remark(const char *format, ...);
+
+#endif

@@ -1,0 +1,29 @@
+#include "report/watch.h"
+
+#include "cli/report.h"
+#include "monitor/survey.h"
+#include "report/recent.h"
+
+#include <time.h>
+
+av_time monotonic_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
+}
+
+void watch_look(struct watch *watch)
+{
+    struct av_figures *processes = NULL;
+    size_t count = 0;
+    const av_time now = monotonic_now();
+    const int status = av_survey_all(&processes, &count);
+    if (status < 0)
+        die(EXIT_OWN_ERROR, "can't look at the running processes: %s", strerror(-status));
+    struct snapshot snapshot = snapshot_make(processes, count, GROUP_JOBS);
+    if (watch->taken_at != 0)
+        find_recent(&snapshot, &watch->snapshot, now - watch->taken_at);
+    snapshot_free(&watch->snapshot);
+    *watch = (struct watch){snapshot, now};
+}

@@ -1,0 +1,39 @@
+/* Figures and names, as people read them. */
+#ifndef AV_REPORT_WORDS_H
+#define AV_REPORT_WORDS_H
+
+#include "report/snapshot.h"
+
+/* What stands for a figure that is unknown or undefined. */
+#define NO_FIGURE "-"
+
+struct words {
+    char text[80];
+};
+
+/* These take NAN for no figure. */
+struct words say_time(double nanoseconds);
+struct words say_bytes(double bytes);
+struct words say_ratio(double ratio);
+struct words say_percent(double ratio);
+
+struct words say_number(uint64_t number);
+/* "1 rank", "2 ranks". */
+struct words say_count(uint64_t count, const char *one, const char *many);
+/* In local time. */
+struct words say_date(uint64_t nanoseconds);
+/* "rank 3", or the address. */
+struct words say_route_end(const struct route *route, const struct rank *end);
+
+/* "exact", "estimated" or "none". */
+const char *timing_name(enum av_timing timing);
+const char *timing_phrase(enum av_timing timing);
+
+/* Puts '?' for each byte that is no part of a character. */
+void mend_utf8(char *text);
+/* Also for what a terminal would obey, and for what turns the direction of the text around it. */
+void make_printable(char *text);
+/* The columns that printable text takes. */
+size_t text_width(const char *text);
+
+#endif
