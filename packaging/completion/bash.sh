@@ -102,6 +102,8 @@ _anyverbs() {
         _anyverbs_program "$cword"
     elif [[ $cur != -* && $command == bench ]]; then
         _known_hosts_real -- "$cur"
+    elif [[ $cur != -* && $command == report ]]; then
+        _filedir json
     else
         _anyverbs_option_names "$command"
     fi

@@ -9,6 +9,8 @@
 offer_command(run "run a program with the RDMA device")
 offer_command(env "print the same set-up as shell exports")
 offer_command(info "show the device, and which backends work here")
+offer_command(top "watch the running jobs")
+offer_command(report "say what limits a job")
 offer_command(bench "measure latency, bandwidth and more")
 offer_command(help "show the help of a command")
 
@@ -21,8 +23,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parser})
 file(STRINGS ${parser} faults REGEX "AV_FAULT_.* = {\"")
 list(TRANSFORM faults REPLACE ".*\"(.*)\".*" "\\1=")
 
-offer(${all} help switch "show the help")
-offer(${all} version switch "show the version")
+offer("${all} top report" help switch "show the help")
+offer("${all} top report" version switch "show the version")
 offer("run env" mpi switch "also make Open MPI and UCX use the device")
 offer(info mthome switch "print the prefix for old VAPI makefiles")
 
@@ -46,6 +48,18 @@ offer("run env info" check optional "report mistakes that hardware lets through"
       no-stale-keys no-events no-leaks)
 offer(${all} inject list "faults to cause" seed= ${faults})
 offer(${all} key-file file "a secret that peers must share")
+offer(${all} monitor word "what is measured" times counts off)
+offer("run env info" report folder "leave the figures of each process in a folder")
+offer("run env info" job word "the name under which processes are shown together")
+offer(${all} wait word "whether a rank that polls in vain gives up its core" auto spin sleep)
+offer("run env info" cosched optional "raise the CPU weight of a job that communicates" on off)
+
+offer(top interval word "seconds between updates")
+offer(top once switch "print plain text once")
+offer("top report" json switch "print JSON")
+offer(top prometheus switch "print the text format of Prometheus")
+offer(report html file "also write a page with charts")
+offer(report run word "which run of the folder to report")
 
 offer(bench suite list "what to measure" all latency rate pingpong bandwidth microvapi fragments
       order daemons congestion scale)

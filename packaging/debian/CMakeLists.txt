@@ -48,6 +48,13 @@ endfunction()
 
 # Options fail without these.
 packages_of_sonames(CPACK_DEBIAN_PACKAGE_DEPENDS ${PCAP_SONAME} ${SODIUM_SONAME})
+# For a machine with no dpkg-shlibdeps.
+if(TARGET anyverbs_report)
+  find_soname(JANSSON_SONAME ${JANSSON_LIBRARY} libjansson.so.4)
+  # The linker's name for ncurses is a script, which has no soname to read.
+  packages_of_sonames(CPACK_ANYVERBS_LINKED_PACKAGES ${JANSSON_SONAME} libncursesw.so.6
+                      libtinfo.so.6)
+endif()
 # For real adapters, the checker's line numbers, and a faster checksum on the roce backend.
 packages_of_sonames(CPACK_DEBIAN_PACKAGE_RECOMMENDS
                     libibverbs.so.1 librdmacm.so.1 libdw.so.1 libdeflate.so.0)

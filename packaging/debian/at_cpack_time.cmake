@@ -12,7 +12,10 @@ find_program(file_program file)
 if(shlibdeps_program AND file_program)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 else()
-  # Only libc is linked, and this machine's release of it is enough.
+  if(CPACK_ANYVERBS_LINKED_PACKAGES)
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", ${CPACK_ANYVERBS_LINKED_PACKAGES}")
+  endif()
+  # This machine's release of libc is enough.
   execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc)
   if(NOT libc MATCHES "glibc ([0-9.]+)")
     message(FATAL_ERROR "Can't tell which libc the package needs. Install dpkg-dev and file.")

@@ -200,7 +200,7 @@ static void admit(struct job *job, struct rank *rank)
     const struct av_figures *process = rank->figures;
     if (job->rank_count == 0 || process->identity.started_at < job->started_at) {
         job->started_at = process->identity.started_at;
-        job->id = process->pid;
+        job->id = id_of(process);
     }
     if (job->rank_count == 0 || job->name[0] == '\0')
         job->name = process->identity.job;

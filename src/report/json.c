@@ -228,7 +228,7 @@ void print_jobs_json(FILE *stream, const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->job_count; i++) {
         const struct job *job = &snapshot->jobs[i];
         json_t *object = append_object(jobs);
-        put_number(object, "id", (uint64_t)job->id);
+        put_number(object, "id", job->id);
         put_job_figures(object, job);
         if (has_recent)
             put_efficiency(put_new(object, "recent", json_object()), &job->recent_efficiency);

@@ -87,7 +87,7 @@ static void add_ranks(struct writer *writer, const struct job *job)
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct rank *rank = job->ranks[i];
         const size_t count = rank->figures->flow_count;
-        writer->subject = (struct subject){LINE_RANK, rank->figures->pid};
+        writer->subject = (struct subject){LINE_RANK, id_of(rank->figures)};
         const bool shows_qps = is_unfolded(writer);
         const char *mark = shows_qps ? "- " : "+ ";
         add_line(writer, LINE_RANK, writer->folding && count > 0 ? mark : "  ",
@@ -111,7 +111,7 @@ static void add_job(struct writer *writer, const struct job *job)
     const char *mark = shows_ranks ? "- " : "+ ";
     add_line(writer, LINE_JOB, writer->folding ? mark : "",
              format_text("Job %s: %s%s; %s",
-                         job->name[0] != '\0' ? job->name : say_number((uint64_t)job->id).text,
+                         job->name[0] != '\0' ? job->name : say_number(job->id).text,
                          say_count(job->rank_count, "rank", "ranks").text, launched,
                          timing_phrase(job->timing)));
     if (job->timing != AV_TIMING_NONE)

@@ -14,7 +14,7 @@ enum line_kind {
 /* A job or a rank, from one snapshot to the next. */
 struct subject {
     enum line_kind kind;
-    int32_t pid; /* 0 for none */
+    uint64_t id; /* 0 for none */
 };
 
 struct line {
@@ -37,7 +37,7 @@ struct folding {
 
 static inline bool is_same_subject(struct subject a, struct subject b)
 {
-    return a.kind == b.kind && a.pid == b.pid;
+    return a.kind == b.kind && a.id == b.id;
 }
 
 /* With NULL for `folding`, all is shown, and no line has a mark for it. */

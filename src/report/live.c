@@ -60,7 +60,7 @@ static void list_again(struct view *view)
     if (!view->is_folded_by_hand)
         view->folding.shows_qps = would_all_fit(&view->watch.snapshot);
     struct listing listing = listing_make(&view->watch.snapshot, &view->folding);
-    if (view->listing.count > 0 && view->listing.lines[view->cursor].subject.pid != 0) {
+    if (view->listing.count > 0 && view->listing.lines[view->cursor].subject.id != 0) {
         const struct subject subject = view->listing.lines[view->cursor].subject;
         size_t offset = view->cursor - first_line_of(&view->listing, subject);
         size_t line = first_line_of(&listing, subject);
@@ -119,7 +119,7 @@ static void draw(struct view *view)
         const attr_t style = line->kind == LINE_HEADING ? A_DIM
                              : line->kind == LINE_PLAIN ? A_NORMAL
                                                         : A_BOLD;
-        const bool has_cursor = view->first_line + row == view->cursor && line->subject.pid != 0;
+        const bool has_cursor = view->first_line + row == view->cursor && line->subject.id != 0;
         draw_text((int)row, line->text, view->first_column, has_cursor ? A_REVERSE : style);
     }
     if (LINES >= LEAST_ROWS_WITH_BAR) {

@@ -80,7 +80,7 @@ static void print_label(FILE *stream, const char *name, const char *value)
 static void begin_sample(FILE *stream, const struct metric *metric, const struct job *job,
                          const struct rank *rank)
 {
-    fprintf(stream, "anyverbs_%s{job_id=\"%" PRId32 "\"", metric->name, job->id);
+    fprintf(stream, "anyverbs_%s{job_id=\"%" PRIu64 "\"", metric->name, job->id);
     print_label(stream, "job_name", job->name);
     if (rank)
         fprintf(stream, ",rank=\"%" PRId64 "\",pid=\"%" PRId32 "\"", rank->number,

@@ -76,7 +76,7 @@ struct route {
 
 struct job {
     const char *name; /* may be empty */
-    int32_t id;       /* the pid of its oldest rank */
+    uint64_t id;      /* that of its oldest rank */
     int32_t size;     /* as the launcher gave it, or 0 */
     uint64_t started_at;
     uint64_t taken_at;
@@ -111,6 +111,13 @@ enum grouping {
 /* Takes over the array. Of two copies of one process, the later counts. */
 struct snapshot snapshot_make(struct av_figures *processes, size_t count, enum grouping grouping);
 void snapshot_free(struct snapshot *snapshot);
+
+/* The pid; but that is 0 in a namespace that we can't see into, and then the start must serve. */
+static inline uint64_t id_of(const struct av_figures *process)
+{
+    return process->pid > 0 ? (uint64_t)process->pid
+                            : process->identity.started_at / AV_MICROSECOND;
+}
 
 /* By host, start and pid. */
 int compare_processes(const struct av_figures *a, const struct av_figures *b);

@@ -49,6 +49,11 @@ add_fuzz_target(options WRAPS ${playpen_wraps}
 add_dependencies(fuzz_options anyverbs_cli)
 target_link_libraries(fuzz_options PRIVATE fuzz_playpen)
 
+if(TARGET report_parts)
+  add_fuzz_target(reports)
+  target_link_libraries(fuzz_reports PRIVATE report_parts)
+endif()
+
 # The view, which only 64-bit systems have, comes without the calls that it takes from libc.
 if(TARGET anyverbs_view)
   set(walking "/(walk|tree|contents|status|mark|next|symbols)\\.c")

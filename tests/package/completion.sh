@@ -45,6 +45,13 @@ bench --backend rd^|bench --backend rd
 bench --suite latency,band^|bench --suite latency,bandwidth
 bench --plots res^x|bench --plots results/x
 bench --patie^|bench --patience
+run --report res^x|run --report results/x
+run --wait sl^|run --wait sleep
+run --cosched gadg^|run --cosched gadget
+top --prom^|top --prometheus
+report res^x|report results/x
+report results --ht^|report results --html
+report --html sec^|report --html secret.key
 END
 }
 
@@ -138,6 +145,7 @@ test_table_agrees_with_the_help() {
     commands=$(sed -nE '/^Commands:/,/^$/ s/^  ([a-z]+) .*/\1/p' <<<"$out")
     contains "$commands" run
     for command in $commands; do
+        "$anyverbs" "$command" --help >/dev/null || continue # left out of this build
         equals "$(offered_for "$command" | cut -d '|' -f 1 | sort)" "$({
             printf '%s\n' --help --version
             "$anyverbs" "$command" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .

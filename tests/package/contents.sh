@@ -50,6 +50,8 @@ test_modes_links_and_symbols() {
 test_needs_no_dpkg_dev() {
     make_package -D shlibdeps_program=OFF
     contains "$(dpkg-deb --field "$deb" Depends)" "libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d ' ' -f 2))"
+    [[ ! -e root/usr/lib/anyverbs/lib/anyverbs/anyverbs-report ]] ||
+        contains "$(dpkg-deb --field "$deb" Depends)" libjansson4 libncursesw6
 }
 
 test_other_generators_pack_a_plain_prefix() {

@@ -50,6 +50,16 @@ test_bench() {
     has_words "$(sed -nE '/^Suites:/,$ s/^[* ] ([a-z]+) .*/\1/p' <<<"$out")"
 }
 
+test_top_and_report() {
+    [[ -x $build/lib/anyverbs/anyverbs-report ]] || skip "this build has no top and no report"
+    local command
+    for command in top report; do
+        read_page 1 anyverbs-$command
+        expect 0 "$anyverbs" help $command
+        has_words "$(sed -nE 's/^  (--[a-z-]+).*/\1/p' <<<"$out")"
+    done
+}
+
 test_vstat() {
     read_page vstat
     expect 0 "$build/lib/anyverbs/mthome/bin/vstat" --help

@@ -144,6 +144,8 @@ test_package_from_a_git_url() {
     as_user anyverbs run printenv LD_LIBRARY_PATH
     equals "$out" /usr/lib/anyverbs/lib
     as_user anyverbs bench --help
+    as_user anyverbs top --json
+    contains "$out" '"jobs"'
     as_user sh -c '"$(anyverbs info --mthome)/bin/vstat"'
     contains "$out" PORT_ACTIVE
     find_manuals
