@@ -126,7 +126,8 @@ static void judge_cores(struct findings *findings, const struct job *job)
     if (!worst)
         return;
     const double share = (double)worst->times.run_queue / longest;
-    add_finding(findings, "cores", share,
+    /* It counts twice, since the rank's peers wait for it meanwhile. */
+    add_finding(findings, "cores", 2 * share,
                 "Too few free cores: %zu of %s stood ready with no core to run on, rank %" PRId64
                 " on %s for %s (%s of the job's time). That time counts as useful or waiting, so "
                 "the efficiencies may flatter the job.",

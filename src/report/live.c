@@ -78,7 +78,7 @@ static void list_again(struct view *view)
 /* Fills the row. A character that the locale lacks becomes '?', and a line that goes on, '>'. */
 static void draw_text(int row, const char *text, size_t skipped, attr_t style)
 {
-    attrset(style);
+    attr_set(style, 0, NULL);
     mvhline(row, 0, ' ' | style, COLS);
     const size_t edge = skipped + (size_t)COLS;
     for (size_t column = 0; *text != '\0';) {

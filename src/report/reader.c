@@ -250,11 +250,13 @@ static json_t *parse(const char *bytes, size_t length, struct fault *fault)
     json_t *root = json_loadb(bytes + skipped, length - skipped, JSON_ALLOW_NUL, &error);
     if (root)
         return root;
+    /* A character that is cut in two is refused where it begins. */
+    const size_t unread = json_error_code(&error) == json_error_invalid_utf8 ? 3 : 0;
     if (length == skipped)
         refuse(fault, "it is empty");
     else if (starts_with(bytes, length, "\xff\xfe") || starts_with(bytes, length, "\xfe\xff"))
         refuse(fault, "it is in UTF-16, not UTF-8");
-    else if (bytes[skipped] == '{' && (size_t)error.position >= length - skipped)
+    else if (bytes[skipped] == '{' && (size_t)error.position + unread >= length - skipped)
         refuse(fault, "it is cut off after %zu bytes", length);
     else
         refuse(fault, "it is damaged: line %d is no JSON: %s", error.line, error.text);

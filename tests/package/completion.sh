@@ -145,7 +145,7 @@ test_table_agrees_with_the_help() {
     commands=$(sed -nE '/^Commands:/,/^$/ s/^  ([a-z]+) .*/\1/p' <<<"$out")
     contains "$commands" run
     for command in $commands; do
-        "$anyverbs" "$command" --help >/dev/null || continue # left out of this build
+        [[ " top report " != *" $command "* || -x $build/lib/anyverbs/anyverbs-report ]] || continue
         equals "$(offered_for "$command" | cut -d '|' -f 1 | sort)" "$({
             printf '%s\n' --help --version
             "$anyverbs" "$command" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .
