@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 #include "report/arrays.h"
+#include "report/efficiency.h"
 #include "report/spans.h"
 #include "report/words.h"
 
@@ -91,6 +92,28 @@ static void note_idle(struct run *run)
                     say_count(run->idle_count, "process", "processes").text);
 }
 
+/* Useful time with no CPU time and no run queue to match was spent asleep. */
+static void note_sleepers(struct run *run)
+{
+    struct rank_range *ranges = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < run->job->rank_count; i++) {
+        const struct rank *rank = run->job->ranks[i];
+        const struct times *times = &rank->times;
+        const double useful = (double)useful_of(times->elapsed, times->waiting);
+        if (is_timed(rank) && rank->figures->knows_run_queue &&
+            useful > (double)times->elapsed / 10 &&
+            (double)times->cpu + (double)times->run_queue < useful / 2)
+            add_range(&ranges, &count, rank->number, rank->number);
+    }
+    if (count > 0)
+        add_finding(&run->notes, "asleep", 0,
+                    "Asleep for most of the time that counts as useful: %s. That may be I/O, or a "
+                    "wait that anyverbs can't see, so the efficiencies may flatter the job.",
+                    say_ranges(ranges, count).text);
+    free(ranges);
+}
+
 static void note_methods(struct run *run)
 {
     const struct job *job = run->job;
@@ -139,6 +162,7 @@ struct run run_make(const struct snapshot *snapshot, size_t number, size_t unrea
         add_finding(&run.notes, "unread", 0, "Left out: %s that could not be read.",
                     say_count(unread_count, "file", "files").text);
     note_idle(&run);
+    note_sleepers(&run);
     note_methods(&run);
     return run;
 }

@@ -55,6 +55,12 @@ test_killed_missing_and_idle_ranks() {
     holds '.missing_ranks == [{first: 2, last: 2}, {first: 5, last: 7}] and .not_begun_count == 1'
 }
 
+test_sleep_that_counts_as_useful_is_noted() {
+    make_job results 3 '.cpu_ns = [9e9, 1e6, 1e9][.rank] | .run_queue_ns = [0, 0, 8e9][.rank]'
+    expect 0 "$anyverbs" report results
+    contains "$out" "counts as useful: rank 1." "Too few free cores: 1 of 3 ranks"
+}
+
 test_no_times_and_no_flows() {
     make_job results 2 '.timing = "none" | .waiting_ns = null | .flows = []'
     expect 0 "$anyverbs" report --json results
