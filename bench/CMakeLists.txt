@@ -17,3 +17,14 @@ set_target_properties(anyverbs_bench PROPERTIES OUTPUT_NAME anyverbs-bench
                       INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS anyverbs_bench DESTINATION lib/anyverbs)
 add_dependencies(product anyverbs_bench)
+
+# Not installed, so that the package needs no MPI.
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND AND NOT ANYVERBS_SANITIZE)
+  add_executable(anyverbs_bench_mpi mpi_lockstep.c)
+  target_include_directories(anyverbs_bench_mpi PRIVATE .)
+  target_link_libraries(anyverbs_bench_mpi PRIVATE anyverbs MPI::MPI_C)
+  set_target_properties(anyverbs_bench_mpi PROPERTIES OUTPUT_NAME anyverbs-bench-mpi
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/anyverbs)
+  add_dependencies(anyverbs_bench anyverbs_bench_mpi)
+endif()

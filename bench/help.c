@@ -60,7 +60,7 @@ void show_help(void)
     }
     puts("\nThe options of the device apply too; see `anyverbs run --help`:");
     for (size_t i = 0, column = 0; anyverbs_option_at(i); i++) {
-        if (strcmp(anyverbs_option_at(i)->name, "check") != 0)
+        if (!is_only_for_programs(anyverbs_option_at(i)->name))
             column += (size_t)printf("  --%s", anyverbs_option_at(i)->name);
         if (column > 70 || !anyverbs_option_at(i + 1)) {
             putchar('\n');
@@ -70,4 +70,13 @@ void show_help(void)
     if (fflush(stdout) != 0)
         die("can't write the output");
     exit(EXIT_SUCCESS);
+}
+
+bool is_only_for_programs(const char *option)
+{
+    static const char *const names[] = {"check", "report", "job", "cosched"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcmp(option, names[i]) == 0)
+            return true;
+    return false;
 }

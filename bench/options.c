@@ -240,8 +240,8 @@ static enum option take_option(char ***words, struct options *options)
         die("unknown option %s; see `anyverbs bench --help`", word);
     char *value = word + 2;
     const char *name = strsep(&value, "=");
-    if (strcmp(name, "check") == 0)
-        die("--check is for programs under `anyverbs run`, and would spoil the figures");
+    if (is_only_for_programs(name))
+        die("--%s is for programs under `anyverbs run`, and would spoil the figures", name);
     const enum option option = find_option(name);
     if (!takes_value(option) && value)
         die("--%s takes no value", name);

@@ -20,4 +20,8 @@ const struct metric_names metric_names[METRIC_COUNT] = {
     [SETUP_TIME] = {"setup_time", "set-up", "ms", "Time to connect"},
     [EXCHANGE_TIME] = {"exchange_time", "exchange", "ms", "Time to exchange"},
     [REGISTRATION_TIME] = {"registration_time", "registration", "us", "Time of ibv_reg_mr"},
+    [JOB_TIME] = {"job_time", "time", "ms", "Time until all have finished"},
+    [LOAD_BALANCE] = {"load_balance", "load balance", "", "Load balance"},
+    [HOG_SLOWDOWN] = {"hog_slowdown", "hogs' slowdown", "times", "Slowdown of the hogs"},
+    [CALL_TIME] = {"call_time", "call", "ns", "Time of a call"},
 };

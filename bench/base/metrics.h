@@ -23,6 +23,10 @@ enum metric {
     SETUP_TIME,
     EXCHANGE_TIME,
     REGISTRATION_TIME,
+    JOB_TIME,
+    LOAD_BALANCE,
+    HOG_SLOWDOWN,
+    CALL_TIME,
     METRIC_COUNT,
 };
 

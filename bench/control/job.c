@@ -187,6 +187,12 @@ void job_apply(const struct job *job)
         if (!set_device_option(setting_names[i], job->settings[i]) && job->settings[i][0])
             skip_case("the library has no option --%s", setting_names[i]);
     }
+    if (job->monitor)
+        set_device_option("monitor", job->monitor);
+    if (job->wait)
+        set_device_option("wait", job->wait);
+    if (job->cosched)
+        set_device_option("cosched", job->cosched);
     char why[ANYVERBS_REASON_SIZE];
     if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0)
         skip_case("%s", why);

@@ -54,6 +54,16 @@ enum {
     MAX_TIME_LIMIT_S = 3600,
 };
 
+/* Pairs of ranks that compute and then exchange a message, step after step. */
+struct lockstep {
+    uint32_t steps;
+    uint32_t load_us[2];   /* of each rank, in each step */
+    uint32_t turns_per_ms; /* of the loop that computes; 0 to go by the clock */
+    uint32_t hogs;         /* processes beside the pairs, which only compute */
+    int nice;
+    bool reports;
+};
+
 struct job {
     enum transport transport;
     enum pattern pattern;
@@ -65,7 +75,11 @@ struct job {
     uint32_t idle_qps;
     uint32_t time_limit_s;
     char settings[SETTING_COUNT][SETTING_SIZE]; /* empty for the default */
-    char congestion_control[SETTING_SIZE];      /* of bare TCP; it doesn't travel */
+
+    /* The rest doesn't travel. */
+    char congestion_control[SETTING_SIZE]; /* of bare TCP */
+    const char *monitor, *wait, *cosched;  /* options of the library; NULL leaves the user's */
+    struct lockstep lockstep;
 };
 
 extern const char *const transport_names[TRANSPORT_COUNT];

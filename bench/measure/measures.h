@@ -20,4 +20,14 @@ void measure_all_to_all(struct worker *worker);
 /* One worker registers the same memory again and again. */
 void measure_registration(struct worker *worker);
 
+/* The job's lockstep, on two cores. The team is its pairs, and then its hogs. */
+void measure_lockstep(struct worker *worker);
+
+/* One worker has mpirun start two ranks, for the lockstep or, with no steps, for one cheap call. */
+void measure_with_mpi(struct worker *worker);
+
+/* One worker polls an empty CQ, or enters and leaves a region, again and again. */
+void measure_empty_polls(struct worker *worker);
+void measure_region_calls(struct worker *worker);
+
 #endif

@@ -56,6 +56,9 @@ extern const struct rdma_api vapi_api;
 /* As `verbs_api.poll`, but sleeps for a completion until the deadline. */
 size_t verbs_await(struct completion completions[POLL_BATCH], uint64_t deadline);
 
+/* Closes the device, and with it all else. */
+void verbs_close(void);
+
 /* Returns how long ibv_reg_mr took, and deregisters again. */
 uint64_t verbs_time_registration(void *memory, size_t size);
 

@@ -64,6 +64,11 @@ static struct rdma_address open_device(const struct payload *payload, uint32_t m
     return own;
 }
 
+void verbs_close(void)
+{
+    check(ibv_close_device(device.pd->context), "ibv_close_device");
+}
+
 static uint32_t create_qp(const struct qp_shape *shape)
 {
     struct ibv_qp_init_attr request = {

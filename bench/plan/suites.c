@@ -15,6 +15,10 @@ static const struct suite suites[] = {
     {"congestion", "a lossy link, and many senders into one receiver", plan_congestion, false,
      false},
     {"scale", "many QPs, many processes, and a large region", plan_scale, false, false},
+    {"balance", "the load balance that is found for known loads", plan_balance, false, false},
+    {"monitor", "what counting and timing cost", plan_monitor, false, false},
+    {"waiting", "three jobs on two cores, by --wait", plan_waiting, false, false},
+    {"hogs", "a job beside CPU hogs, with and without --cosched", plan_hogs, false, false},
 };
 
 const struct suite *suite_at(size_t index)

@@ -23,6 +23,8 @@ planner plan_latency, plan_rate, plan_ping_pong, plan_bandwidth;
 planner plan_microvapi, plan_fragments, plan_order, plan_daemons;
 /* targets.c */
 planner plan_congestion, plan_scale;
+/* sharing.c */
+planner plan_balance, plan_monitor, plan_waiting, plan_hogs;
 
 /* What the planners share. */
 

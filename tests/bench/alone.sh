@@ -32,6 +32,21 @@ test_scale() {
     measured registration_time "tcp 4K" "tcp 1G"
 }
 
+test_sharing_cores() {
+    (($(nproc) > 1)) || skip "it needs two cores"
+    bench 0 --suite waiting,hogs --backend shm --time 1
+    measured job_time "shm "{"in turn","at once"}" "{spin,auto,sleep} "shm no hogs" "shm auto"
+    contains "$out" "/ in turn spin" "hogs' slowdown"
+}
+
+test_monitoring() {
+    (($(nproc) > 1)) || skip "it needs two cores"
+    bench 0 --suite balance,monitor --backend shm --time 4
+    measured load_balance "shm "{100/900,450/550,500/500}
+    measured call_time {poll,region}" "{off,times}
+    measured job_time "shm --report"
+}
+
 test_congestion() {
     bench 0 --suite congestion,latency --backend tcp --compare sockets --senders 2 --time 100 \
         --operation send --api verbs --size 1K --loss 0.1
