@@ -32,6 +32,7 @@ static void every_operation_counts_once_on_both_sides(struct test_side *side)
         test_transfer(end, test_data_opcodes[i], 0, SHORT);
         test_transfer(end, test_data_opcodes[i], 0, LONG);
     }
+    test_barrier(side);
     if (side->is_requester) {
         test_post_flagged(end, IBV_WR_RDMA_WRITE, 1, 0, 1, 0);
         test_post(end, IBV_WR_ATOMIC_FETCH_AND_ADD, 2, 8, 8);

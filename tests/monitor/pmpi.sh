@@ -18,7 +18,7 @@ is_timed() {
     equals "$err" ""
     equals "$(jq --compact-output \
         '[.timing, .mpi_calls, .waiting_ns > 59e6, .elapsed_ns - .waiting_ns > 19e6]' folder/*)" \
-        '["mpi",3,true,true]'
+        '["exact",3,true,true]'
 }
 
 test_every_kind_of_binding() {

@@ -13,7 +13,7 @@ is_timed() {
     equals "$(jq --compact-output --slurp 'map(select(.elapsed_ns > 0)) | sort_by(.rank) |
         map([.rank, .timing, .has_exited, .mpi_calls >= 2,
              .elapsed_ns - .waiting_ns > 0.99e8 + 2e8 * .rank])' folder/*)" \
-        '[[0,"mpi",true,true,true],[1,"mpi",true,true,true]]'
+        '[[0,"exact",true,true,true],[1,"exact",true,true,true]]'
     expect 0 "$anyverbs" report --json folder
     equals "$(jq '.load_balance > 0 and .load_balance <= 1' <<<"$out")" true
 }
