@@ -12,7 +12,8 @@ static struct av_ranges rkeys;
 static struct av_ranges watched;
 static atomic_size_t watched_count;
 
-bool av_any_region_is_watched(void)
+/* AddressSanitizer calls free before it has made its shadow of the stack. */
+__attribute__((no_sanitize("address"))) bool av_any_region_is_watched(void)
 {
     return atomic_load_explicit(&watched_count, memory_order_relaxed) > 0;
 }
