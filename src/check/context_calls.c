@@ -86,9 +86,11 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     av_creation_begin();
     struct ibv_context *context = AV_NEXT(ibv_open_device)(device);
+    const bool is_software = context && av_is_device_code((const void *)context->ops.poll_cq);
     struct av_context_record *record = av_creation_end(__func__, AV_CONTEXT, context);
     if (record) {
         record->device = context->device;
+        record->is_software = is_software;
         av_list_init(&record->objects);
         wrap_calls(context, &record->next);
         av_leave();

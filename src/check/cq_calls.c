@@ -73,6 +73,15 @@ static void end_poll(struct ibv_cq_ex *cq)
         next->end_poll(cq);
 }
 
+/* Room that was rounded up is luck, unless the program learns of it, so it is hidden. A real
+ * device's driver may use `cqe` itself. */
+static uint64_t promise(const struct av_cq_record *record, int *cqe, int asked)
+{
+    if (record->object.context->is_software)
+        *cqe = asked;
+    return (uint64_t)*cqe;
+}
+
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
     const char *call = "ibv_create_cq_ex";
@@ -97,7 +106,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
     struct ibv_cq_ex *cq = next->create_cq_ex(context, &ours);
     struct av_cq_record *record = av_creation_end(call, AV_CQ, cq);
     if (record) {
-        record->entries = ours.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN ? 0 : (uint64_t)cq->cqe;
+        if (!(ours.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN))
+            record->entries = promise(record, &cq->cqe, (int)attr->cqe);
         record->is_token = attr->cqe <= 1;
         record->next.start_poll = cq->start_poll;
         record->next.next_poll = cq->next_poll;
@@ -119,7 +129,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
     struct ibv_cq *cq = AV_NEXT(ibv_create_cq)(context, cqe, cq_context, channel, comp_vector);
     struct av_cq_record *record = av_creation_end(__func__, AV_CQ, cq);
     if (record) {
-        record->entries = (uint64_t)cq->cqe;
+        record->entries = promise(record, &cq->cqe, cqe);
         record->is_token = cqe <= 1;
         av_leave();
     }
@@ -133,8 +143,8 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
     const int error = AV_NEXT(ibv_resize_cq)(cq, cqe);
     av_enter(__func__);
     struct av_cq_record *record = av_object_find(cq, AV_CQ);
-    if (record && record->entries > 0)
-        record->entries = (uint64_t)cq->cqe;
+    if (record && !error && record->entries > 0)
+        record->entries = promise(record, &cq->cqe, cqe);
     av_leave();
     return error;
 }

@@ -52,6 +52,7 @@ struct av_object {
 struct av_context_record {
     struct av_object object;
     const struct ibv_device *device;
+    bool is_software;
     struct av_list objects;
     struct verbs_context next; /* the calls that we have replaced */
 };

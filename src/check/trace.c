@@ -26,23 +26,35 @@ static bool is_own(const void *frame)
     return (uintptr_t)frame >= (uintptr_t)__ehdr_start && (uintptr_t)frame < (uintptr_t)__etext;
 }
 
-static void find_caller(struct av_trace *trace)
+static enum av_caller caller_in(const struct link_map *object)
 {
     static const struct {
         const char *stem;
         enum av_caller caller;
     } known[] = {
         {"libanyverbs.", AV_BY_DEVICE}, {"librdmacm", AV_BY_RDMACM}, {"libvapi.", AV_BY_PROGRAM}};
-    const struct link_map *object = av_object_at(trace->frames[0]);
     if (!object || !object->l_name[0])
+        return AV_BY_PROGRAM;
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
+        if (strncmp(basename(object->l_name), known[i].stem, strlen(known[i].stem)) == 0)
+            return known[i].caller;
+    return AV_BY_LIBRARY;
+}
+
+bool av_is_device_code(const void *code)
+{
+    return caller_in(av_object_at(code)) == AV_BY_DEVICE;
+}
+
+static void find_caller(struct av_trace *trace)
+{
+    const struct link_map *object = av_object_at(trace->frames[0]);
+    trace->caller = caller_in(object);
+    if (trace->caller == AV_BY_PROGRAM)
         return;
-    trace->caller = AV_BY_LIBRARY;
     /* Linkers put the dynamic section after the code. */
     trace->code_start = object->l_addr;
     trace->code_end = (uintptr_t)object->l_ld;
-    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
-        if (strncmp(basename(object->l_name), known[i].stem, strlen(known[i].stem)) == 0)
-            trace->caller = known[i].caller;
 }
 
 static struct av_trace *find_or_add(uint64_t digest, const struct av_trace *model)

@@ -32,6 +32,9 @@ struct av_trace {
  * without the lock. */
 struct av_trace *av_trace_here(void);
 
+/* Whether that code is libanyverbs'. Call it without the lock. */
+bool av_is_device_code(const void *code);
+
 void av_traces_forget_reports(void);
 
 #endif

@@ -30,6 +30,7 @@ test_overlaps() {
 
 test_small_cqs() {
     twins outgrow_cq "small-cqs 2 at 1 site"
+    twins lean_on_rounding "small-cqs 6 at 3 sites"
     twins outgrow_cq_unconnected "small-cqs 2 at 1 site"
     twins owe_too_much "small-cqs 1 at 1 site"
 }

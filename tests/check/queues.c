@@ -107,6 +107,29 @@ static void outgrow_cq(struct pair *pair, bool is_guilty)
     CHECK_EQ(ibv_destroy_cq(cq), 0);
 }
 
+/* The device rounds each of these sizes up. */
+static void lean_on_rounding(struct pair *pair, bool is_guilty)
+{
+    struct ibv_cq *cqs[] = {
+        make_cq(pair, DEPTH),
+        make_cq(pair, 8 * DEPTH),
+        ibv_cq_ex_to_cq(
+            ibv_create_cq_ex(pair->near->context, &(struct ibv_cq_init_attr_ex){.cqe = DEPTH})),
+    };
+    CHECK_EQ(ibv_resize_cq(cqs[1], DEPTH), 0);
+    for (size_t i = 0; i < sizeof cqs / sizeof cqs[0]; i++) {
+        CHECK_MADE(cqs[i]);
+        const uint32_t depth = is_guilty ? DEPTH + 1 : (uint32_t)cqs[i]->cqe;
+        struct ibv_qp *qp = make_qp(pair, IBV_QPT_RC, cqs[i], NULL, depth);
+        connect_qp(qp, qp);
+        expect_report("small-cqs: ibv_modify_qp: CQ %p has 4 entries, but the send queue of QP %#x "
+                      "alone holds 5 requests",
+                      (void *)cqs[i], qp->qp_num);
+        CHECK_EQ(ibv_destroy_qp(qp), 0);
+        CHECK_EQ(ibv_destroy_cq(cqs[i]), 0);
+    }
+}
+
 /* The innocent twin only probes the device's limits. */
 static void outgrow_cq_unconnected(struct pair *pair, bool is_guilty)
 {
@@ -165,15 +188,8 @@ static void signal_none_of_few(struct pair *pair, bool is_guilty)
 }
 
 const struct test_case queue_cases[] = {
-    CASE(outgrow_cq_unconnected),
-    CASE(signal_none_of_few),
-    CASE(overlap_receives),
-    CASE(overlap_in_srq),
-    CASE(overlap_past_header),
-    CASE(overlap_with_gone),
-    CASE(overlap_among_many),
-    CASE(outgrow_cq),
-    CASE(owe_too_much),
-    CASE(signal_nothing),
-    {0},
+    CASE(outgrow_cq_unconnected), CASE(signal_none_of_few),  CASE(overlap_receives),
+    CASE(overlap_in_srq),         CASE(overlap_past_header), CASE(overlap_with_gone),
+    CASE(overlap_among_many),     CASE(outgrow_cq),          CASE(lean_on_rounding),
+    CASE(owe_too_much),           CASE(signal_nothing),      {0},
 };
