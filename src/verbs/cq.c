@@ -1,6 +1,7 @@
 /* Completion queues, their channels and their events. */
 #include "verbs/cq.h"
 
+#include "backend_rdma/watch.h"
 #include "core/limits.h"
 #include "monitor/waiter.h"
 #include "verbs/owner.h"
@@ -70,7 +71,7 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 int ibv_destroy_cq(struct ibv_cq *cq)
 {
     if (av_is_real(cq->context))
-        return AV_SYSTEM(ibv_destroy_cq, cq);
+        return av_real_destroy_cq(cq);
     if (av_inject_refuses(AV_CALL_DESTROY_CQ))
         return errno;
     return av_result_as_errno(av_cq_destroy(av_cq_of(cq)));

@@ -1,4 +1,5 @@
 /* Address handles and multicast. */
+#include "backend_rdma/watch.h"
 #include "core/address_handle.h"
 #include "core/explain.h"
 #include "core/multicast.h"
@@ -10,7 +11,7 @@
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
     if (av_is_real(pd->context))
-        return AV_SYSTEM(ibv_create_ah, pd, attr);
+        return av_real_create_ah(pd, attr);
     if (av_inject_refuses(AV_CALL_CREATE_AH))
         return NULL;
     struct av_ah *ah;
@@ -21,7 +22,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 int ibv_destroy_ah(struct ibv_ah *ah)
 {
     if (av_is_real(ah->context))
-        return AV_SYSTEM(ibv_destroy_ah, ah);
+        return av_real_destroy_ah(ah);
     if (av_inject_refuses(AV_CALL_DESTROY_AH))
         return errno;
     av_ah_destroy(av_ah_of(ah));
@@ -72,7 +73,7 @@ struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struc
                                      uint8_t port_num)
 {
     if (av_is_real(pd->context))
-        return AV_SYSTEM(ibv_create_ah_from_wc, pd, wc, grh, port_num);
+        return av_real_create_ah_from_wc(pd, wc, grh, port_num);
     struct ibv_ah_attr attr;
     return ibv_init_ah_from_wc(pd->context, port_num, wc, grh, &attr) ? NULL
                                                                       : ibv_create_ah(pd, &attr);

@@ -2,6 +2,7 @@
 #include "verbs/device.h"
 
 #include "backend_rdma/rdma.h"
+#include "backend_rdma/watch.h"
 #include "core/context.h"
 #include "core/system.h"
 #include "monitor/monitor.h"
@@ -201,7 +202,7 @@ static void fill_verbs_context(struct av_context *context, int command_fd)
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     if (av_is_real_device(device) && av_rdma_is_in_use())
-        return AV_SYSTEM(ibv_open_device, device);
+        return av_real_watch(AV_SYSTEM(ibv_open_device, device));
     if (device != &av_the_device.verbs)
         return av_refuse_with_null(
             AV_WHY(ENODEV, "the device is not one from ibv_get_device_list"));
@@ -232,7 +233,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 int ibv_close_device(struct ibv_context *verbs)
 {
     if (av_is_real(verbs))
-        return AV_SYSTEM(ibv_close_device, verbs);
+        return av_real_close_device(verbs);
     struct av_context *context = av_context_of(verbs);
     av_context_close(context);
     av_close(&verbs->cmd_fd);

@@ -1,4 +1,5 @@
 /* Queue pairs. */
+#include "backend_rdma/watch.h"
 #include "core/names.h"
 #include "core/xrc.h"
 #include "verbs/builder.h"
@@ -9,7 +10,7 @@
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
     if (av_is_real(pd->context))
-        return AV_SYSTEM(ibv_create_qp, pd, qp_init_attr);
+        return av_real_create_qp(pd, qp_init_attr);
     if (av_inject_refuses(AV_CALL_CREATE_QP))
         return NULL;
     if (qp_init_attr->qp_type == IBV_QPT_XRC_RECV)
@@ -27,7 +28,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
     if (qp && av_is_real(qp->context))
-        return AV_SYSTEM(ibv_destroy_qp, qp);
+        return av_real_destroy_qp(qp);
     if (av_inject_refuses(AV_CALL_DESTROY_QP))
         return errno;
     return av_result_as_errno(qp ? av_qp_destroy(av_qp_of(qp))
@@ -37,7 +38,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
     if (av_is_real(qp->context))
-        return AV_SYSTEM(ibv_modify_qp, qp, attr, attr_mask);
+        return av_real_modify_qp(qp, attr, attr_mask);
     if (av_inject_refuses(AV_CALL_MODIFY_QP))
         return errno;
     const bool goes_down = (attr_mask & IBV_QP_STATE) &&
@@ -51,7 +52,7 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
                  struct ibv_qp_init_attr *init_attr)
 {
     if (av_is_real(qp->context))
-        return AV_SYSTEM(ibv_query_qp, qp, attr, attr_mask, init_attr);
+        return av_real_query_qp(qp, attr, attr_mask, init_attr);
     if (av_inject_refuses(AV_CALL_QUERY_QP))
         return errno;
     av_qp_look(av_qp_of(qp), attr, init_attr);

@@ -1,6 +1,7 @@
 /* What only real devices can do. On ours each call fails as its manual page says; the system's
  * library would take our objects for its own and crash. */
 #include "backend_rdma/rdma.h"
+#include "backend_rdma/watch.h"
 #include "verbs/owner.h"
 #include "verbs/refusal.h"
 
@@ -52,7 +53,7 @@ static bool is_kernels_file(int fd)
 struct ibv_context *ibv_import_device(int cmd_fd)
 {
     if (is_kernels_file(cmd_fd) && av_rdma_is_in_use())
-        return AV_SYSTEM(ibv_import_device, cmd_fd);
+        return av_real_watch(AV_SYSTEM(ibv_import_device, cmd_fd));
     return av_refuse_with_null(EOPNOTSUPP);
 }
 

@@ -16,7 +16,8 @@ nm --dynamic --defined-only --with-symbol-versions "$2" | awk '$2 != "A" { print
     sed 's/@@/ /' >"$work/calls"
 grep -q '^ibv_dealloc_pd IBVERBS_1.1$' "$work/calls"
 
-# Each function notes its name. A later version of it is a decoy, as a new release might bring.
+# Each function notes its name, and makes nothing. A later version of it is a decoy, as a new release
+# might bring.
 make_library() {
     local name version calls
     calls=$(grep -E "$2" "$work/calls")
@@ -24,11 +25,11 @@ make_library() {
         echo 'void note_call(const char *name, void *object);'
         while read -r name version; do
             if [[ -z $version ]]; then
-                echo "void $name(void *object) { note_call(\"$name\", object); }"
+                echo "long $name(void *object) { note_call(\"$name\", object); return 0; }"
                 continue
             fi
-            echo "void right_$name(void *object) { note_call(\"$name\", object); }"
-            echo "void decoy_$name(void *object) { note_call(\"a later $name\", object); }"
+            echo "long right_$name(void *object) { note_call(\"$name\", object); return 0; }"
+            echo "long decoy_$name(void *object) { note_call(\"a later $name\", object); return 0; }"
             echo "__asm__(\".symver right_$name,$name@$version\");"
             echo "__asm__(\".symver decoy_$name,$name@@LATER\");"
         done <<<"$calls"
