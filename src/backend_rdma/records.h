@@ -25,10 +25,10 @@ struct av_pool {
     void (*finish)(struct av_record *record);
 };
 
-#define AV_POOL(name, type, finish_record)                                                \
-    {                                                                                     \
-        .record_bytes = sizeof(type), .used = {&(name).used, &(name).used},               \
-        .spare = {&(name).spare, &(name).spare}, .finish = (finish_record)                \
+#define AV_POOL(name, type, finish_record)                                  \
+    {                                                                       \
+        .record_bytes = sizeof(type), .used = {&(name).used, &(name).used}, \
+        .spare = {&(name).spare, &(name).spare}, .finish = (finish_record)  \
     }
 
 static inline void *av_record_find(const struct av_pool *pool, const void *object)

@@ -52,7 +52,7 @@ void av_real_qps_forget(void)
 
 /* Returns its record, or NULL. */
 static struct av_real_qp *note_qp(const struct av_real_context *owner, const struct ibv_qp *qp,
-                    enum ibv_qp_type type, const struct ibv_qp_cap *cap)
+                                  enum ibv_qp_type type, const struct ibv_qp_cap *cap)
 {
     av_monitor_start(); /* the child of a fork may use a context that it inherited */
     if (av_record_exists(&av_real_qps, qp))

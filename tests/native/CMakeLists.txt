@@ -4,7 +4,7 @@ find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
 find_library(RDMACM_LIBRARY rdmacm)
 
 set(mock_exports ${CMAKE_CURRENT_SOURCE_DIR}/mock/adapter.map)
-add_library(native_mock SHARED mock/adapter.c)
+add_library(native_mock SHARED mock/adapter.c mock/queues.c)
 target_link_options(native_mock PRIVATE -Wl,--version-script=${mock_exports})
 set_target_properties(native_mock PROPERTIES OUTPUT_NAME ibverbs SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock
@@ -19,6 +19,9 @@ endfunction()
 add_native_program(call_each anyverbs ${CMAKE_DL_LIBS})
 set_target_properties(native_call_each PROPERTIES ENABLE_EXPORTS ON)
 add_native_program(call_cost anyverbs ${CMAKE_DL_LIBS})
+add_native_program(data_path_cost anyverbs)
+add_native_program(figures anyverbs ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
+add_native_program(flows anyverbs)
 add_native_program(listing anyverbs ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
 add_native_program(twins anyverbs ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(native_twins PROPERTIES ENABLE_EXPORTS ON)
@@ -31,7 +34,7 @@ add_test(NAME native/dispatch
                  $<TARGET_FILE:anyverbs> $<TARGET_FILE:native_call_each>)
 set_tests_properties(native/dispatch PROPERTIES LABELS native)
 
-set(guest_tests stock mixed vapi netpipe netpipe_across)
+set(guest_tests stock counts mixed vapi netpipe netpipe_across)
 if(RDMACM_LIBRARY)
   add_native_program(side_by_side ${RDMACM_LIBRARY} ${IBVERBS_LIBRARY} ${CMOCKA_LIBRARY})
   list(APPEND guest_tests side_by_side)

@@ -73,6 +73,44 @@ test_stock() {
     ping_over rxe0 native 0.0.0.0 native $real
 }
 
+counted() { "$anyverbs" run --backend rdma --report "$1" -- "${@:2}"; }
+counted_beside() { "$anyverbs" run --interface peer0 --report "$1" -- "${@:2}"; }
+
+# has_counts FOLDER SENT RECEIVED SENT-UNSEEN   each is MESSAGES/BYTES
+has_counts() {
+    local found
+    found=$(jq -r '.flows | [map(.sent), map(.received), map(.sent_unseen)] |
+                   map("\(map(.messages) | add)/\(map(.bytes) | add)") | join(" ")' "$1"/*)
+    [[ $found == "${*:2}" ]] || fail "$1 has $found, not ${*:2}: $(cat "$1"/*)"
+    jq -e --arg gid $real '.elapsed_ns > 0 and all(.flows[]; .is_native and .errors == 0) and
+        all(.flows[] | select(.sent.messages > 0); .gid == $gid and .peer_gid == $gid)' "$1"/* \
+        >/dev/null || fail "$(cat "$1"/*)"
+}
+
+# count_pair PROOF WAY COMMAND...   leaves the reports in server/ and client/
+count_pair() {
+    rm -rf server client
+    pair "listens_on_tcp 18515" "$1" "$2 server ${*:3}" "$2 client ${*:3} $real"
+}
+
+test_counts() {
+    local row='^ *[0-9]+ +[0-9]+ +[0-9.]+ +[0-9.]+' way side
+    for way in "counted ibv_rc_pingpong" "counted ibv_rc_pingpong -e" "counted ibv_rc_pingpong -N" \
+        "counted ibv_ud_pingpong" "counted_beside ibv_rc_pingpong -d rxe0"; do
+        # shellcheck disable=SC2086
+        count_pair "iters in" $way -g 1 -n 50 -s 600
+        for side in server client; do
+            has_counts $side 50/30000 50/30000 0/0
+            jq -e '.waiting_ns > 0' $side/* >/dev/null || fail "no waiting: $(cat $side/*)"
+        done
+    done
+    count_pair "$row" counted ib_write_bw -F -n 200 -s 4096
+    has_counts client 200/819200 0/0 200/819200
+    has_counts server 0/0 0/0 0/0
+    [[ $(jq '.flows[0].peer_qp_number' client/*) == "$(jq '.flows[0].qp_number' server/*)" ]] ||
+        fail "$(cat client/* server/*)"
+}
+
 test_mixed() {
     [[ $(sharing ibv_devices | awk 'NR > 2 { print $1 }' | xargs) == "anyverbs0 rxe0" ]] ||
         fail "$(sharing ibv_devices)"
@@ -169,7 +207,8 @@ elif [[ -z ${TEST_IN_GUEST:-} ]]; then
     unset "${!ANYVERBS_@}"
     [[ -z ${3:-} ]] || skip "a library built with $3 suits only programs built so"
     case $2 in
-    stock | mixed)
+    stock | counts | mixed)
+        [[ $2 != counts ]] || needs jq jq
         needs rping rdmacm-utils
         needs ibv_devinfo ibverbs-utils
         needs ib_send_bw perftest

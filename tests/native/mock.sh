@@ -123,3 +123,55 @@ test_vapi_traffic_on_roce() {
     add_interface eth0 10.77.1.2/16
     ANYVERBS_BACKEND=roce "$programs/native_vapi_traffic"
 }
+
+# figures PATTERN COUNT OPTION...   so many of native_figures' tests match, and pass
+figures() {
+    expect 0 "$anyverbs" run --backend rdma "${@:3}" -- "$programs/native_figures" "$1"
+    contains "$out$err" "[  PASSED  ] $2 test(s)"
+}
+
+test_figures() {
+    with_devices
+    figures 'counts_*' 5
+    figures 'own_*' 5
+}
+
+test_figures_under_check() {
+    needs_plain_build
+    with_devices
+    figures 'counts_*' 5 --check
+}
+
+test_vain_polls_sleep() {
+    with_devices
+    figures 'sleep_*' 1 --wait sleep
+    figures 'sleep_*' 1 --wait sleep --monitor off
+}
+
+test_nothing_is_wrapped_unless_needed() {
+    with_devices
+    figures 'nothing_*' 1 --monitor off --wait spin
+}
+
+test_flows_are_reported() {
+    needs jq
+    with_devices
+    expect 0 "$anyverbs" run --backend rdma --report figures -- "$programs/native_flows"
+    equals "$(jq -c '[.has_exited, .elapsed_ns > 0, .backend] +
+                     (.flows | map([.is_native, .is_closed, .retries]) | unique)' figures/*)" \
+        '[true,true,"rdma",[true,true,null]]'
+    equals "$(jq -r '.flows[] | [.kind, .type, .state, .qp_number, .gid, .lid, .peer_qp_number,
+                                 .peer_gid, .peer_lid, (.sent, .received, .sent_unseen,
+                                 .received_unseen | "\(.messages)/\(.bytes)"), .errors] |
+                     map(. // "-" | tostring) | join(" ")' figures/* | sort)" "$(sort <<'END'
+qp RC ERR 17 10.77.1.2 - 40 10.77.1.9 - 4/329 2/4050 2/308 1/4000 1
+peer UD RTS 18 10.77.1.2 - 30 10.77.1.8 - 1/9 0/0 0/0 0/0 0
+peer UD RTS 18 10.77.1.2 - 32 - - 0/0 1/6 0/0 0/0 0
+qp UC INIT 17 fe80::1 77 41 - 5 1/11 0/0 0/0 0/0 0
+qp UC SQE 17 fe80::1 77 42 - 6 1/12 0/0 0/0 0/0 0
+peer UD RTS 18 fe80::1 77 30 - 7 132/132 1/6 0/0 0/0 0
+peer UD RTS 18 fe80::1 77 31 - 7 50/50 0/0 0/0 0/0 0
+qp UD RTS 18 fe80::1 77 - - - 18/18 0/0 0/0 0/0 0
+END
+    )"
+}

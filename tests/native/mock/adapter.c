@@ -59,36 +59,21 @@ const char *ibv_get_device_name(struct ibv_device *device)
     return device->name;
 }
 
-static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
-{
-    (void)qp;
-    (void)bad;
-    for (; wr; wr = wr->next)
-        mock_record.signalled_sends += (wr->send_flags & IBV_SEND_SIGNALED) != 0;
-    return 0;
-}
-
-static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *completions)
-{
-    (void)cq;
-    (void)count;
-    (void)completions;
-    return 0;
-}
-
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-    struct ibv_context *context = malloc(sizeof *context);
-    *context = (struct ibv_context){.device = device,
-                                    .ops = {.post_send = post_send, .poll_cq = poll_cq},
-                                    .async_fd = eventfd(0, EFD_CLOEXEC)};
-    return context;
+    struct verbs_context *whole = malloc(sizeof *whole);
+    *whole = (struct verbs_context){.sz = sizeof *whole,
+                                    .context = {.device = device,
+                                                .async_fd = eventfd(0, EFD_CLOEXEC),
+                                                .abi_compat = __VERBS_ABI_IS_EXTENDED}};
+    mock_offer_queues(whole);
+    return &whole->context;
 }
 
 int ibv_close_device(struct ibv_context *context)
 {
     close(context->async_fd);
-    return release(context);
+    return release(verbs_get_ctx(context));
 }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
@@ -96,7 +81,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
     (void)context;
     *device_attr = (struct ibv_device_attr){.max_qp_wr = MOCK_STATED_DEPTH,
                                             .max_cqe = MOCK_CQ_ENTRIES,
-                                            .max_sge = 4,
+                                            .max_sge = MOCK_SGES,
                                             .phys_port_cnt = 1};
     return 0;
 }
@@ -167,38 +152,6 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
     return release(pd);
 }
 
-struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
-                             struct ibv_comp_channel *channel, int comp_vector)
-{
-    (void)comp_vector;
-    if (cqe > MOCK_CQ_ENTRIES)
-        return refuse(EINVAL);
-    struct ibv_cq *cq = malloc(sizeof *cq);
-    *cq = (struct ibv_cq){
-        .context = context, .channel = channel, .cq_context = cq_context, .cqe = cqe};
-    return cq;
-}
-
-int ibv_destroy_cq(struct ibv_cq *cq)
-{
-    return release(cq);
-}
-
-struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
-{
-    const struct ibv_qp_cap *cap = &qp_init_attr->cap;
-    if (cap->max_send_wr > MOCK_SEND_DEPTH || cap->max_recv_wr > MOCK_STATED_DEPTH)
-        return refuse(EINVAL);
-    struct ibv_qp *qp = malloc(sizeof *qp);
-    *qp = (struct ibv_qp){.context = pd->context, .pd = pd, .qp_num = 17};
-    return qp;
-}
-
-int ibv_destroy_qp(struct ibv_qp *qp)
-{
-    return release(qp);
-}
-
 int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
                  struct ibv_qp_init_attr *init_attr)
 {
@@ -221,6 +174,7 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
     if (attr_mask & IBV_QP_PATH_MTU)
         mock_record.path_mtu = attr->path_mtu;
     qp->state = attr->qp_state;
+    mock_follow_state(qp);
     return 0;
 }
 
@@ -228,6 +182,26 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
     if (take_address(pd->context, attr))
         return refuse(EINVAL);
+    struct ibv_ah *ah = malloc(sizeof *ah);
+    *ah = (struct ibv_ah){.context = pd->context, .pd = pd};
+    return ah;
+}
+
+int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
+                        struct ibv_grh *grh, struct ibv_ah_attr *ah_attr)
+{
+    (void)context;
+    (void)grh;
+    *ah_attr = (struct ibv_ah_attr){.dlid = wc->slid, .port_num = port_num};
+    return 0;
+}
+
+struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
+                                     uint8_t port_num)
+{
+    (void)wc;
+    (void)grh;
+    (void)port_num;
     struct ibv_ah *ah = malloc(sizeof *ah);
     *ah = (struct ibv_ah){.context = pd->context, .pd = pd};
     return ah;
