@@ -187,7 +187,8 @@ void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp, uin
         wrap_atomic_write(builder, qp);
 }
 
-/* mlx5 changes this entry with the QP's state. The one to put back may be the checker's. */
+/* A provider may change this entry with the QP's state. The one to put back may be the checker's.
+ */
 int av_real_builder_modify(struct av_real_builder *builder, struct ibv_qp_attr *attr, int mask)
 {
     struct ibv_qp_ex *qp = builder->qp;

@@ -1,58 +1,7 @@
 /* figures PATTERN: the counts and the waiting of a process on the mock's devices. */
-#include "rig.h"
-#include "unit.h"
+#include "fixture.h"
 
-#include <anyverbs/anyverbs.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum {
-    ROUNDS = 20000,
-    THREADS = 3,
-    CROWD = 300,
-};
-
-static struct rig rig;
-static struct ibv_qp *qp; /* RC, with the ibv_wr_* calls */
-static struct anyverbs_figures before;
-
-static struct anyverbs_figures figures_now(void)
-{
-    struct anyverbs_figures *read = NULL;
-    struct anyverbs_figures figures = {0};
-    if (anyverbs_read_figures(ANYVERBS_WHOLE_RUN, &read) == 0)
-        figures = *read;
-    anyverbs_free_figures(read);
-    return figures;
-}
-
-#define GROWTH(field) (figures_now().field - before.field)
-#define assert_volume(direction, messages, bytes)                   \
-    do {                                                            \
-        assert_int_equal(GROWTH(direction##_messages), (messages)); \
-        assert_int_equal(GROWTH(direction##_bytes), (bytes));       \
-    } while (0)
-
-static int set_up(void **state)
-{
-    (void)state;
-    rig = rig_open(RIG_ROCE);
-    qp = rig_ready_qp(&rig, IBV_QPT_RC, true);
-    rig_complete(rig.cq, (struct ibv_wc){.qp_num = qp->qp_num}); /* it ends an earlier wait */
-    before = figures_now();
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    MUST(ibv_destroy_qp(qp) == 0);
-    rig_close(&rig);
-    return 0;
-}
 
 static void counts_only_accepted_requests(void **state)
 {
@@ -209,95 +158,6 @@ static void counts_vain_polls_as_waiting(void **state)
     assert_int_equal(ibv_req_notify_cq(rig.cq, 0), EINVAL);
 }
 
-static _Atomic int working;
-static _Atomic uint32_t doomed_number;
-
-static void *post_and_poll(void *cq)
-{
-    for (int i = 0; i < ROUNDS; i++) {
-        rig_post(qp, IBV_WR_SEND, 2);
-        rig_complete(cq, rig_arrival(qp, 3));
-        rig_complete(cq, (struct ibv_wc){.status = IBV_WC_WR_FLUSH_ERR, .qp_num = doomed_number});
-    }
-    working--;
-    return NULL;
-}
-
-/* It starts from nothing, and may use what it inherited. */
-static bool child_counts_its_own(void)
-{
-    rig_post(qp, IBV_WR_SEND, 1000);
-    rig_complete(rig.cq, rig_arrival(qp, 1000));
-    struct ibv_qp *own = rig_ready_qp(&rig, IBV_QPT_RC, false);
-    rig_post(qp, IBV_WR_SEND, 1000);
-    rig_post(own, IBV_WR_SEND, 7);
-    return ibv_destroy_qp(qp) == 0 && figures_now().sent_bytes == 7;
-}
-
-static void come_and_go(void)
-{
-    struct ibv_qp *crowd[CROWD];
-    for (int i = 0; i < CROWD; i++)
-        crowd[i] = rig_qp(&rig, IBV_QPT_RC, i % 2);
-    for (int i = 0; i < CROWD; i++) {
-        doomed_number = crowd[i]->qp_num;
-        rig_post(crowd[i], IBV_WR_RDMA_READ, 0);
-        MUST(ibv_destroy_qp(crowd[i]) == 0);
-    }
-}
-
-static void own_records_bear_threads(void **state)
-{
-    (void)state;
-    pthread_t threads[THREADS];
-    struct ibv_cq *cqs[THREADS];
-    uint64_t reads = 0;
-    working = THREADS;
-    for (int i = 0; i < THREADS; i++) {
-        cqs[i] = rig_cq(rig.context, 0);
-        assert_int_equal(pthread_create(&threads[i], NULL, post_and_poll, cqs[i]), 0);
-    }
-    do {
-        come_and_go();
-        reads += CROWD;
-    } while (working > 0);
-    for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
-        assert_int_equal(ibv_destroy_cq(cqs[i]), 0);
-    }
-    assert_volume(sent, THREADS * ROUNDS, 2 * THREADS * ROUNDS);
-    assert_volume(received, THREADS * ROUNDS + reads, 3 * THREADS * ROUNDS);
-}
-
-static void *post_while_working(void *posts)
-{
-    for (; working; ++*(uint64_t *)posts)
-        rig_post(qp, IBV_WR_SEND, 1);
-    return NULL;
-}
-
-static void own_records_bear_forks(void **state)
-{
-    (void)state;
-    pthread_t thread;
-    uint64_t posts = 0;
-    int failures = 0;
-    working = 1;
-    assert_int_equal(pthread_create(&thread, NULL, post_while_working, &posts), 0);
-    for (int i = 0; i < 20; i++) {
-        const pid_t child = fork();
-        if (child == 0)
-            _exit(!child_counts_its_own());
-        int status = -1;
-        waitpid(child, &status, 0);
-        failures += status != 0;
-    }
-    working = 0;
-    pthread_join(thread, NULL);
-    assert_int_equal(failures, 0);
-    assert_volume(sent, posts, posts);
-}
-
 static long sleeps(void)
 {
     struct rusage usage;
@@ -336,7 +196,6 @@ static void nothing_is_wrapped(void **state)
 
 int main(int argc, char **argv)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(counts_only_accepted_requests),
         TEST(counts_built_requests),
@@ -346,8 +205,6 @@ int main(int argc, char **argv)
         TEST(own_reading_of_requests_is_safe),
         TEST(own_reading_keeps_to_the_fields_of_a_cq),
         TEST(own_records_leave_a_vendors_qp_alone),
-        TEST(own_records_bear_threads),
-        TEST(own_records_bear_forks),
         TEST(sleep_comes_of_vain_polls),
         TEST(nothing_is_wrapped),
     };

@@ -133,7 +133,12 @@ figures() {
 test_figures() {
     with_devices
     figures 'counts_*' 5
-    figures 'own_*' 5
+    figures 'own_*' 3
+}
+
+test_races() {
+    with_devices
+    ANYVERBS_BACKEND=rdma "$programs/native_races"
 }
 
 test_figures_under_check() {

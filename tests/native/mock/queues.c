@@ -69,7 +69,7 @@ READER(uint32_t, qp_num)
 READER(uint32_t, src_qp)
 READER(uint32_t, slid)
 
-/* As with mlx5, a field that was not asked for has no reader. */
+/* A field that was not asked for has no reader. */
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
     if (attr->cqe > MOCK_CQ_ENTRIES)
@@ -152,7 +152,7 @@ static int complete_too_early(struct ibv_qp_ex *qp)
 }
 /* NOLINTEND(misc-unused-parameters) */
 
-/* As mlx5 does. */
+/* A provider may change its entries with the state. */
 void mock_follow_state(struct ibv_qp *qp)
 {
     struct ibv_qp_ex *extended = (struct ibv_qp_ex *)qp;
