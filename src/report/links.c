@@ -154,7 +154,7 @@ static void offer_for_pairing(struct entries *entries, struct link *link, enum n
     const struct av_flow_label *label = &link->flow->label;
     struct end own;
     struct end peer;
-    if (link->peer || !name_end(&own, label->qp_number, &label->port, own_naming) ||
+    if (link->reverse || !name_end(&own, label->qp_number, &label->port, own_naming) ||
         !name_end(&peer, label->peer_qp_number, &label->peer_port, peer_naming))
         return;
     if (points_at(link, link)) {

@@ -9,6 +9,7 @@
 
 #include <curses.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -28,6 +29,8 @@ struct view {
     size_t first_line;
     size_t first_column;
 };
+
+static volatile sig_atomic_t ending_signal;
 
 static size_t body_rows(void)
 {
@@ -219,6 +222,19 @@ static void leave_screen(void)
         endwin();
 }
 
+static void note_signal(int number)
+{
+    ending_signal = number;
+}
+
+/* ncurses' own handler would exit with 1, and hide the signal from the shell. */
+static void catch_unless_ignored(int number)
+{
+    struct sigaction before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, &(struct sigaction){.sa_handler = note_signal}, NULL);
+}
+
 /* Where stdin is no terminal, the keys come from the one that shows the view. */
 static void enter_screen(void)
 {
@@ -244,10 +260,12 @@ void show_live(av_time interval)
 {
     struct view view = {0};
     watch_look(&view.watch);
+    catch_unless_ignored(SIGINT);
+    catch_unless_ignored(SIGTERM);
     enter_screen();
     list_again(&view);
     av_time due = monotonic_now() + interval;
-    while (!has_hung_up(STDOUT_FILENO)) {
+    while (!ending_signal && !has_hung_up(STDOUT_FILENO)) {
         draw(&view);
         const av_time now = monotonic_now();
         timeout(due > now ? (int)((due - now) / AV_MILLISECOND) + 1 : 0);
@@ -266,4 +284,8 @@ void show_live(av_time interval)
     listing_free(&view.listing);
     snapshot_free(&view.watch.snapshot);
     free(view.folding.turned);
+    if (ending_signal) {
+        signal(ending_signal, SIG_DFL);
+        raise(ending_signal);
+    }
 }

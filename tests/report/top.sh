@@ -60,7 +60,8 @@ terminal() {
 open_view() {
     needs tmux
     SHELL=/bin/sh LC_ALL=C.UTF-8 terminal new-session -d -x "$1" -y "$2" \
-        "${anyverbs@Q} top --interval 0.1; echo status \$?; stty -a | grep -o ' -*icanon'; cat"
+        "trap : INT; ${anyverbs@Q} top --interval 0.1; echo status \$?
+        stty -a | grep -o ' -*icanon'; cat"
 }
 
 shows() {
@@ -135,7 +136,7 @@ test_live_view() {
     eventually shows $'status 0\n icanon'
 }
 
-test_tiny_terminals() {
+test_tiny_terminals_and_ctrl_c() {
     start_job
     open_view 5 2
     eventually shows "- Jo>"
@@ -144,6 +145,8 @@ test_tiny_terminals() {
     terminal resize-window -x 120 -y 30
     eventually shows "Parallel efficiency"
     eventually shows "q quit"
+    terminal send-keys C-c
+    eventually shows $'status 130\n icanon'
 }
 
 is_gone() {
