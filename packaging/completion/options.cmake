@@ -62,7 +62,7 @@ offer(report html file "also write a page with charts")
 offer(report run word "which run of the folder to report")
 
 offer(bench suite list "what to measure" all latency rate pingpong bandwidth microvapi fragments
-      order daemons congestion scale)
+      order daemons congestion scale balance monitor waiting hogs)
 offer(bench backend list "the backends to measure" ${software_backends})
 offer(bench operation list "the operations to measure" send write read)
 offer(bench api list "the interfaces to measure" verbs vapi)
