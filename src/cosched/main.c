@@ -62,12 +62,23 @@ static int catch_signals(void)
     return signalfd(-1, &set, 0);
 }
 
-/* The deputy sleeps until the helper is gone, and puts back what a killed one could not. Its name
- * differs, so that killing helpers by name spares it. */
+/* It has another name from its birth, so that killing helpers by name spares it. */
+static pid_t fork_deputy(void)
+{
+    char own_name[16] = "";
+    (void)prctl(PR_GET_NAME, own_name);
+    (void)prctl(PR_SET_NAME, "anyverbs-undo");
+    const pid_t deputy = fork();
+    if (deputy != 0)
+        (void)prctl(PR_SET_NAME, own_name);
+    return deputy;
+}
+
+/* The deputy sleeps until the helper is gone, and puts back what a killed one could not. */
 static int start_deputy(struct helper *helper, struct av_reason *why)
 {
     int lifeline[2];
-    if (pipe(lifeline) != 0 || (helper->deputy = fork()) < 0)
+    if (pipe(lifeline) != 0 || (helper->deputy = fork_deputy()) < 0)
         return av_fail(why, errno, "can't start the helper's deputy: %s", strerror(errno));
     if (helper->deputy > 0) {
         close(lifeline[0]);
@@ -77,7 +88,6 @@ static int start_deputy(struct helper *helper, struct av_reason *why)
     close(lifeline[1]);
     (void)dup2(STDERR_FILENO, STDOUT_FILENO);
     (void)setpgid(0, 0);
-    (void)prctl(PR_SET_NAME, "anyverbs-undo");
     char nothing;
     while (read(lifeline[0], &nothing, sizeof nothing) < 0 && errno == EINTR)
         continue;

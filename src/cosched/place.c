@@ -79,7 +79,7 @@ static bool split_mount(char *line, struct mount *mount)
     mount->type = strsep(&line, " ");
     strsep(&line, " ");
     mount->controllers = line;
-    if (!line)
+    if (!mount->type || !mount->controllers)
         return false;
     unescape(mount->root);
     unescape(mount->point);

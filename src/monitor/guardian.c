@@ -70,7 +70,10 @@ IN_CLONE static int go_between(void *argument)
     if (__clone(become_helper, launch->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
                 launch) < 0)
         return report_failure(launch, launch->answer_pipe[1]);
-    return 0;
+    /* Valgrind takes a clone for a fork. At its exit, or if it killed itself by its pid, it would
+     * report all of the program's memory as leaked. So it kills a group that holds only itself. */
+    (void)syscall(SYS_setpgid, 0, 0);
+    return (int)syscall(SYS_kill, -syscall(SYS_getpid), SIGKILL);
 }
 
 /* The helper inherits the full signal mask, so no handler of the program's runs in a clone. */

@@ -42,6 +42,7 @@ test_counts_busy_threads() {
 }
 
 test_a_child_gets_a_cgroup_beside_its_parents() {
+    [[ $sanitizers != thread ]] || skip "ThreadSanitizer allows no threads after such a fork"
     make_home
     start
     open_boosted
@@ -98,7 +99,7 @@ test_works_under_valgrind() {
     needs valgrind
     needs_plain_build
     make_home
-    tool=(valgrind -q --error-exitcode=9)
+    tool=(valgrind --error-exitcode=9)
     start
     say open talk
     group=$(folder_of "$pid")
@@ -106,4 +107,5 @@ test_works_under_valgrind() {
     await is_boosted
     finish
     await is_put_back
+    equals "$(grep -c 'HEAP SUMMARY' errors)" 1
 }

@@ -3,12 +3,13 @@
 talker=$build/tests/cosched/cosched_talker
 options=(--cosched)
 started=()
+scale=${TEST_TIME_SCALE:-1}
+patience=$((30 * (${scale%.*} + 1)))
 shopt -s nullglob
 
 # await COMMAND...
 await() {
-    local scale=${TEST_TIME_SCALE:-1}
-    local end=$((SECONDS + 30 * (${scale%.*} + 1)))
+    local end=$((SECONDS + patience))
     until "$@"; do
         ((SECONDS < end)) || fail "never true: $*; $(cat errors)"
         sleep 0.02
@@ -69,7 +70,7 @@ start() {
 }
 
 hear() {
-    read -r pid <&"$output" || fail "the talker has ended: $(cat errors)"
+    read -r -t "$patience" pid <&"$output" || fail "the talker gives no answer: $(cat errors)"
 }
 
 # say LINE...   leaves in $pid who answered
@@ -108,7 +109,7 @@ open_refused() {
 named() {
     local id
     while read -r id; do
-        [[ $(cat "/proc/$id/comm" 2>/dev/null) != "$1" ]] || echo "$id"
+        [[ $(cat "/proc/$id/status" 2>/dev/null) != Name:?"$1"*Tgid:?"$id"$'\n'* ]] || echo "$id"
     done <"$home/$threads_file"
 }
 

@@ -30,7 +30,7 @@ test_a_child_that_lives_on_goes_back() {
     start
     open_boosted
     local parent=$pid
-    say fork spin
+    say fork
     equals "$(folder_of "$pid")" "$group"
     kill -KILL "$parent"
     await is_put_back

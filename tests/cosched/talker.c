@@ -143,7 +143,9 @@ static void hand_over_to_child(void)
 {
     const pid_t child = fork();
     REQUIRE(child >= 0);
-    while (child > 0)
+    if (child == 0)
+        return;
+    for (;;)
         pause();
 }
 
