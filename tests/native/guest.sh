@@ -58,8 +58,11 @@ ping_over() {
     [[ $carrier == "$1" ]] || fail "it went over $carrier"
 }
 
+# Of perftest's results. On a busy machine it can't calibrate its clock, and its times are infinite.
+row='^ *[0-9]+ +[0-9]+ +([0-9.]+|inf) +([0-9.]+|inf)'
+
 test_stock() {
-    local row='^ *[0-9]+ +[0-9]+ +[0-9.]+ +[0-9.]+' program
+    local program
     "$anyverbs" info --backend rdma | grep "real  *rxe0 port 1: RoCE, active, MTU 1024, on eth0"
     diff <(native ibv_devinfo -v) <(ibv_devinfo -v)
     diff <(native ls -lR /dev/infiniband /sys/class/infiniband{,_verbs} /sys/class/misc) \
@@ -94,7 +97,7 @@ count_pair() {
 }
 
 test_counts() {
-    local row='^ *[0-9]+ +[0-9]+ +[0-9.]+ +[0-9.]+' way side
+    local way side
     for way in "counted ibv_rc_pingpong" "counted ibv_rc_pingpong -e" "counted ibv_rc_pingpong -N" \
         "counted ibv_ud_pingpong" "counted_beside ibv_rc_pingpong -d rxe0"; do
         # shellcheck disable=SC2086
