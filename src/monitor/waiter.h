@@ -102,7 +102,9 @@ static inline void av_waiter_begin_poll(struct av_waiter *waiter)
 static inline void av_waiter_end_poll(struct av_waiter *waiter, bool has_found)
 {
     av_time now = av_fine_clock(&waiter->clock);
-    if (has_found || waiter->has_news)
+    if (has_found) /* the rest can wait, since a reply may be due */
+        waiter->dozer.found_at = now;
+    else if (waiter->has_news)
         av_dozer_note_news(&waiter->dozer, now);
     else if (now >= waiter->dozer.acts_at)
         now = av_dozer_act(waiter, now);

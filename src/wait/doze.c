@@ -68,6 +68,9 @@ static void spin_from(struct av_dozer *dozer, av_time now)
 
 void av_dozer_note_work(struct av_dozer *dozer, av_time now, bool is_new_wait)
 {
+    if (dozer->found_at)
+        av_dozer_note_news(dozer, dozer->found_at);
+    dozer->found_at = 0;
     if (is_new_wait) {
         dozer->is_woken &= !dozer->has_slept;
         dozer->yields_at = mode() == AV_WAIT_SPIN ? AV_NEVER : now + YIELD_INTERVAL;

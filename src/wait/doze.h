@@ -34,6 +34,7 @@ struct av_dozer {
     av_time acts_at; /* if nothing comes */
     av_time idle_since;
     av_time yields_at;
+    av_time found_at; /* if the last wait ended in a completion; else 0 */
     bool is_gathering;
     bool has_slept; /* in this wait */
     bool is_blind;  /* something that it polls can't wake it */
@@ -54,7 +55,7 @@ struct av_waiter;
 
 /* The program has done something else than poll; `is_new_wait` if it had stopped waiting. */
 void av_dozer_note_work(struct av_dozer *dozer, av_time now, bool is_new_wait);
-/* A completion or a message has come. */
+/* A message has come. */
 void av_dozer_note_news(struct av_dozer *dozer, av_time now);
 /* May yield or sleep. Returns the time after that. */
 av_time av_dozer_act(struct av_waiter *waiter, av_time now);
