@@ -12,6 +12,9 @@
 /* A dial that a firewall drops takes minutes to fail, and an earlier choice may work by then. */
 #define LAST_CHOICE_TIME AV_SECOND
 
+/* A peer that lacks an answer asks for it well within this, once it has a path. */
+#define DOUBT (300 * AV_MILLISECOND)
+
 static bool is_open(const struct av_peer *peer)
 {
     return peer->path != &peer->choice.stand_in;
@@ -35,8 +38,16 @@ static void end_search(struct av_peer *peer)
     peer->choice.is_wanted = false;
 }
 
+static void begin_doubt(struct av_peer *peer, enum av_break cause)
+{
+    peer->choice.in_doubt_until = cause == AV_BREAK_TRANSIENT ? peer->endpoint->now + DOUBT : 0;
+    peer->choice.has_inquired = false;
+}
+
 static void fail_search(struct av_peer *peer, enum av_break cause)
 {
+    if (cause != AV_BREAK_TRANSIENT)
+        peer->choice.in_doubt_until = 0;
     end_search(peer);
     av_mailbag_found_no_path(peer, cause);
     av_peer_start_afresh(peer, cause);
@@ -128,6 +139,7 @@ static void leave_open_path(struct av_peer *peer, enum av_break cause)
 {
     peer->path->transport->open_paths--;
     av_stream_faults_end(peer);
+    begin_doubt(peer, cause);
     use_stand_in(peer);
     av_peer_start_afresh(peer, cause);
 }
@@ -171,6 +183,16 @@ void av_choice_anticipate(struct av_peer *peer)
         try_next(peer);
 }
 
+bool av_choice_is_in_doubt(struct av_peer *peer)
+{
+    struct av_choice *choice = &peer->choice;
+    if (peer->endpoint->now < choice->in_doubt_until && !is_open(peer) && !choice->has_inquired) {
+        choice->has_inquired = choice->is_wanted = true;
+        search_if_wanted(peer->path, peer->endpoint->now);
+    }
+    return peer->endpoint->now < choice->in_doubt_until;
+}
+
 struct av_path *av_choice_admit(struct av_peer *peer, struct av_transport *transport)
 {
     if ((is_open(peer) && transport->rank < peer->path->transport->rank) ||
@@ -189,6 +211,8 @@ void av_path_opened(struct av_path *path)
     if (is_open(peer))
         leave_open_path(peer, AV_BREAK_TRANSIENT);
     end_search(peer);
+    if (peer->endpoint->now < peer->choice.in_doubt_until)
+        begin_doubt(peer, AV_BREAK_TRANSIENT);
     close_paths_but(peer, path);
     peer->backend = path->transport->backend;
     peer->path = path;
@@ -207,6 +231,7 @@ void av_choice_sever(struct av_peer *peer, enum av_break cause)
     if (peer->endpoint->carries_packets)
         return;
     av_choice_close(peer);
+    begin_doubt(peer, cause);
     use_stand_in(peer);
     av_peer_start_afresh(peer, cause);
 }

@@ -11,6 +11,9 @@ struct av_choice {
     struct av_timer timer;
     uint8_t tried; /* how many this search has started */
     bool is_wanted;
+    /* Our last answers may have gone with a path that broke, and the peer may ask again. */
+    av_time in_doubt_until;
+    bool has_inquired;
 };
 
 void av_choice_open(struct av_peer *peer, const struct av_location *location);
@@ -19,6 +22,9 @@ void av_choice_close(struct av_peer *peer);
 void av_choice_anticipate(struct av_peer *peer);
 /* Closes every path without a word, as an injected fault. The next piece opens another. */
 void av_choice_sever(struct av_peer *peer, enum av_break cause);
+/* Whether the peer may still ask for what a break has lost. If so, it is called once, since a peer
+ * that has ended breaks the path in the same way, and need not be waited for. */
+bool av_choice_is_in_doubt(struct av_peer *peer);
 /* The injected faults have changed. */
 void av_choice_follow_faults(struct av_peer *peer);
 /* As av_transport_admit. */

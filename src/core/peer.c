@@ -379,13 +379,26 @@ static bool is_silent(const struct av_peer *peer)
     return peer->endpoint->now >= AV_MAX(peer->heard_at, peer->asked_at) + AV_LINGER;
 }
 
+bool av_peer_may_ask_again(struct av_peer *peer)
+{
+    if (peer->endpoint->now >= peer->choice.in_doubt_until)
+        return false;
+    AV_LIST_EACH (node, &peer->qps) {
+        const struct av_qp *qp = AV_CONTAINER(node, struct av_qp, in_peer);
+        if (av_qp_is_reliable(qp) && qp->responder.is_established)
+            return av_choice_is_in_doubt(peer);
+    }
+    return false;
+}
+
 bool av_peer_settle(struct av_peer *peer)
 {
+    const bool may_ask_again = av_peer_may_ask_again(peer);
     av_peer_release_acks(peer);
     if (av_list_is_linked(&peer->in_output))
         av_peer_transmit(peer);
     const bool has_all = peer->backend->settle(peer->path, peer->endpoint->now) &&
                          !av_list_is_linked(&peer->in_output) &&
                          av_list_is_empty(&peer->last_words) && av_mailbag_is_empty(&peer->mailbag);
-    return has_all || is_silent(peer);
+    return !may_ask_again && (has_all || is_silent(peer));
 }

@@ -76,6 +76,8 @@ size_t av_peer_transmit(struct av_peer *peer);
 /* All that was queued or on its way is lost. */
 void av_peer_start_afresh(struct av_peer *peer, enum av_break cause);
 
+/* Whether a recent break may have lost our answers to one of its QPs. */
+bool av_peer_may_ask_again(struct av_peer *peer);
 /* Hurries out all that the peer is owed. Returns true once it has that, or is silent. */
 bool av_peer_settle(struct av_peer *peer);
 

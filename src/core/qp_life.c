@@ -110,7 +110,7 @@ int av_qp_destroy(struct av_qp *qp)
     av_lane_enter(qp->lane);
     av_tally_close(&qp->tally);
     /* While other QPs talk to the peer, its path may never fall quiet; the last one waits. */
-    if (qp->peer && qp->in_peer.next == qp->in_peer.previous) {
+    if (qp->peer && (qp->in_peer.next == qp->in_peer.previous || av_peer_may_ask_again(qp->peer))) {
         av_endpoint_transmit(qp->endpoint);
         av_qp_abandon_requests(qp);
         av_lane_linger(qp->lane, qp->peer, qp->endpoint->now + AV_LINGER);

@@ -52,7 +52,7 @@ static void describe_mishap(FILE *spec, const struct episode *episode, bool is_v
     else if (episode->mishap == MISHAP_CALLS)
         fputs(",ibv_post_send=2%:EAGAIN,ibv_post_recv=2%:EAGAIN,ibv_poll_cq=2%:EAGAIN", spec);
     else if (episode->mishap == MISHAP_BREAKS)
-        fprintf(spec, ",break=0.1%%,break=%llu", request);
+        fprintf(spec, ",break=0.5%%,break=%llu", request);
     else if (episode->mishap == MISHAP_PORT_FLAPS)
         fprintf(spec, ",port-down=%llu,port-up=5ms", request);
     else if (episode->mishap == MISHAP_REQUEST_FAILS && is_victim)

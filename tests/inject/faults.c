@@ -221,6 +221,24 @@ static void request_fails_if_the_port_stays_down(struct test_side *side)
     expect_total_loss_to_fail(side, TEST_REQUESTER, "port-down=1");
 }
 
+static void ack_that_a_break_lost_is_given_before_the_end(struct test_side *side)
+{
+    struct test_end *end = test_connect(side, NULL);
+    test_ping(end);
+    if (side->is_responder)
+        test_post_receive(end, 1, 0, 8);
+    inject_at(side, TEST_RESPONDER, "delay=1min");
+    if (side->is_requester) {
+        test_post(end, IBV_WR_SEND, 1, 0, 8);
+        test_expect_send(end, 1, IBV_WC_SUCCESS);
+    } else {
+        test_expect_receive(end, 1, IBV_WC_SUCCESS);
+        inject("break=1");
+        test_post(end, IBV_WR_RDMA_WRITE, 2, 0, 0);
+        test_close_all(side);
+    }
+}
+
 static void nothing_passes_a_port_until_it_is_up_again(struct test_side *side)
 {
     struct test_end *end = connect_with_timeout(side, TEST_TIMEOUT_HOURS);
@@ -351,6 +369,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(request_fails_if_all_is_corrupted, TEST_APART),
     TEST_SCENARIO(request_fails_if_all_answers_are_dropped, TEST_APART),
     TEST_SCENARIO(request_fails_if_the_port_stays_down, TEST_APART),
+    TEST_SCENARIO(ack_that_a_break_lost_is_given_before_the_end, TEST_APART | TEST_ON_STREAMS),
     TEST_SCENARIO(nothing_passes_a_port_until_it_is_up_again, TEST_APART),
     TEST_SCENARIO(timed_events_reach_every_context_and_leave_no_thread, TEST_ONCE),
     TEST_SCENARIO(fatal_error_flushes_all_and_ends_with_the_last_context, TEST_ALONE),
