@@ -39,6 +39,22 @@ void av_events_report_unacked(struct av_object *object, const char *consequence)
     report_events(object, &object->async_events, "asynchronous", consequence);
 }
 
+/* The run has failed already, and should end with its status, not in a hang. */
+static void acknowledge_for_program(struct av_object *object)
+{
+    const struct av_events *completions = completion_events_of(object);
+    const unsigned owed = completions ? (unsigned)completions->unacked : 0;
+    struct ibv_async_event event = object->last_async_event;
+    uint64_t owed_async = object->async_events.unacked;
+    struct ibv_cq *cq = (struct ibv_cq *)(uintptr_t)object->by_handle.first;
+    av_events_forget(object);
+    av_leave();
+    if (owed > 0)
+        AV_NEXT(ibv_ack_cq_events)(cq, owed);
+    for (; owed_async > 0; owed_async--)
+        AV_NEXT(ibv_ack_async_event)(&event);
+}
+
 void av_events_await(struct av_object *object, const char *call)
 {
     for (unsigned step = 0; step < GRACE_STEPS && av_is_checked(AV_UNACKED_EVENT); step++) {
@@ -51,6 +67,10 @@ void av_events_await(struct av_object *object, const char *call)
         av_enter(call);
     }
     av_events_report_unacked(object, ", so the call blocks");
+    if (av_is_checked(AV_UNACKED_EVENT) && av_checking_begin()->fails) {
+        acknowledge_for_program(object);
+        av_enter(call);
+    }
 }
 
 void av_events_forget(struct av_object *object)
@@ -146,8 +166,10 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
         return result;
     struct av_trace *trace = av_enter_traced(__func__);
     struct av_object *object = av_object_find(element_of(event), subject_of(event));
-    if (object)
+    if (object) {
         take(&object->async_events, trace);
+        object->last_async_event = *event;
+    }
     if (object && tells_of_failed_qp(event))
         av_requests_fail((struct av_qp_record *)object);
     av_leave();

@@ -47,6 +47,7 @@ struct av_object {
     void *block; /* the memory of its handle, whose release we hold back */
     size_t block_bytes;
     struct av_events async_events;
+    struct ibv_async_event last_async_event;
 };
 
 struct av_context_record {

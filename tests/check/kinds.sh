@@ -70,6 +70,8 @@ test_event_that_blocks() {
     wait "$program" || true
     out=$(<out) err=$(<err)
     reports_are_as_announced destroy_with_event
+    mode=fail run_case 99 destroy_with_event guilty
+    contains "$err" "1 unacknowledged completion event"
 }
 
 test_leaks() {
