@@ -99,7 +99,7 @@ static void work_in_lanes(struct av_cq *cq, struct av_waiter *waiter)
 {
     if (av_lock_is_wanted(&cq->lanes_lock) || !av_lock_try(&cq->lanes_lock)) {
         if (waiter)
-            waiter->dozer.is_blind = true;
+            waiter->dozer.is_shut_out = true;
         return;
     }
     bool is_stalled = false;

@@ -152,7 +152,7 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
         work_for_poll(lane, is_only_lane, waiter);
         av_unlock(&lane->lock);
     } else if (waiter) {
-        waiter->dozer.is_blind = true;
+        waiter->dozer.is_shut_out = true;
     }
     atomic_store_explicit(&lane->watch.last_poll_was_empty,
                           atomic_load_explicit(completions, memory_order_relaxed) == 0,

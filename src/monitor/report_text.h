@@ -1,4 +1,4 @@
-/* The report file's format; see docs/monitor.md. */
+/* The report file's format; see docs/report.md. */
 #ifndef AV_MONITOR_REPORT_TEXT_H
 #define AV_MONITOR_REPORT_TEXT_H
 

@@ -20,13 +20,34 @@ enum {
     AV_SHEET_LINE = 64,
 };
 
+/* Twice the time waited. While the thread is blocked: 1, plus twice what is to be added to the
+ * clock. So a reader sees a wait in progress, and needs only one load. */
+typedef _Atomic uint64_t av_wait_word;
+
 /* One thread's, and then the next's. */
 struct av_account {
-    /* Twice the time waited. While the thread is blocked: 1, plus twice what is to be added to the
-     * clock. So a reader sees a wait in progress, and needs only one load. */
-    alignas(AV_SHEET_LINE) _Atomic uint64_t waited;
+    alignas(AV_SHEET_LINE) av_wait_word waited;
+    av_wait_word in_mpi;
     _Atomic uint64_t mpi_calls;
 };
+
+static inline void av_wait_word_set(av_wait_word *word, av_time waited)
+{
+    atomic_store_explicit(word, 2 * waited, memory_order_relaxed);
+}
+
+static inline void av_wait_word_block(av_wait_word *word, av_time waited, av_time now)
+{
+    atomic_store_explicit(word, 2 * (waited - now) + 1, memory_order_relaxed);
+}
+
+static inline av_time av_wait_word_read(const av_wait_word *word, av_time now)
+{
+    const uint64_t value = atomic_load_explicit(word, memory_order_relaxed);
+    /* Negative if the wait began after the clock was read. */
+    const int64_t twice = (int64_t)(value % 2 ? value - 1 + 2 * now : value);
+    return twice > 0 ? (av_time)twice / 2 : 0;
+}
 
 struct av_times {
     av_time elapsed;

@@ -8,14 +8,13 @@
 struct av_times av_times_now(const struct av_sheet *sheet)
 {
     const uint32_t count = sheet->account_count;
+    const bool is_mpi = sheet->timing == AV_TIMING_MPI;
     struct av_times times = {.elapsed = av_clock()};
     for (uint32_t i = 0; i < AV_MIN(count, AV_MOST_ACCOUNTS); i++) {
-        const uint64_t word =
-            atomic_load_explicit(&sheet->accounts[i].waited, memory_order_relaxed);
-        /* Negative if the wait began after the clock was read. */
-        const int64_t twice = (int64_t)(word % 2 ? word - 1 + 2 * times.elapsed : word);
-        if (twice > 0)
-            times.waiting = AV_MAX(times.waiting, (av_time)twice / 2);
+        const struct av_account *account = &sheet->accounts[i];
+        const av_time waited =
+            av_wait_word_read(is_mpi ? &account->in_mpi : &account->waited, times.elapsed);
+        times.waiting = AV_MAX(times.waiting, waited);
     }
     return times;
 }

@@ -44,8 +44,12 @@ void av_waiters_forget(void)
 static void leave_seat(void *argument)
 {
     struct av_waiter *waiter = argument;
-    if (waiter->account && waiter->account->waited % 2)
-        av_waiter_add(waiter, waiter->entered_at, av_clock());
+    struct av_account *account = waiter->account;
+    if (account) {
+        const av_time now = av_clock();
+        av_wait_word_set(&account->waited, av_wait_word_read(&account->waited, now));
+        av_wait_word_set(&account->in_mpi, av_wait_word_read(&account->in_mpi, now));
+    }
     if (waiter->seat > 0)
         taken_seats &= ~(UINT64_C(1) << (waiter->seat - 1));
     waiter->seat = -1;
@@ -134,9 +138,9 @@ void av_waiter_note_arming(void)
 void av_waiter_begin_sleep(void)
 {
     struct av_waiter *waiter = &av_own_waiter;
-    if (av_waiting_is_estimated()) {
+    if (av_waiting_is_estimated() && av_waiter_has_account(waiter)) {
         waiter->entered_at = av_fine_clock(&waiter->clock);
-        av_waiter_block(waiter, waiter->entered_at);
+        av_wait_word_block(&waiter->account->waited, waiter->waited, waiter->entered_at);
     }
 }
 
@@ -153,7 +157,7 @@ static bool was_awaited(const struct av_waiter *waiter, int channel_fd, av_time 
 void av_waiter_end_sleep(int channel_fd, av_time raised_at)
 {
     struct av_waiter *waiter = &av_own_waiter;
-    if (!waiter->account || waiter->account->waited % 2 == 0 || waiter->mpi_depth > 0)
+    if (!waiter->account || waiter->account->waited % 2 == 0)
         return;
     const int saved_errno = errno;
     av_waiter_add(waiter, waiter->entered_at, av_fine_clock(&waiter->clock));

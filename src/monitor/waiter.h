@@ -70,15 +70,7 @@ static inline void av_waiter_add(struct av_waiter *waiter, av_time from, av_time
     if (!av_waiter_has_account(waiter))
         return;
     waiter->waited += to > from ? to - from : 0;
-    atomic_store_explicit(&waiter->account->waited, 2 * waiter->waited, memory_order_relaxed);
-}
-
-/* Readers see the wait grow until av_waiter_add. */
-static inline void av_waiter_block(struct av_waiter *waiter, av_time now)
-{
-    if (av_waiter_has_account(waiter))
-        atomic_store_explicit(&waiter->account->waited, 2 * (waiter->waited - now) + 1,
-                              memory_order_relaxed);
+    av_wait_word_set(&waiter->account->waited, waiter->waited);
 }
 
 /* A poll begins that may come back empty. */

@@ -1,4 +1,5 @@
 #include "monitor/monitor.h"
+#include "monitor/stopwatch.h"
 #include "monitor/waiter.h"
 #include "pmpi/pmpi.h"
 
@@ -29,17 +30,18 @@ static struct target {
 
 static long time_call(mpi_function *function, struct av_waiter *waiter, PARAMETERS)
 {
+    struct av_account *account = waiter->account;
     const av_time began = waiter->mpi_entered_at = av_fine_clock(&waiter->clock);
-    av_waiter_block(waiter, began);
+    const av_time before = av_wait_word_read(&account->in_mpi, began);
+    av_wait_word_block(&account->in_mpi, before, began);
     waiter->mpi_depth++;
     const long result = function(ARGUMENTS);
     waiter->mpi_depth--;
-    av_waiter_add(waiter, began, av_fine_clock(&waiter->clock));
-    struct av_account *account = waiter->account;
-    if (account)
-        atomic_store_explicit(&account->mpi_calls,
-                              atomic_load_explicit(&account->mpi_calls, memory_order_relaxed) + 1,
-                              memory_order_relaxed);
+    av_wait_word_set(&account->in_mpi,
+                     before + av_time_between(began, av_fine_clock(&waiter->clock)));
+    atomic_store_explicit(&account->mpi_calls,
+                          atomic_load_explicit(&account->mpi_calls, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
     return result;
 }
 
@@ -51,8 +53,9 @@ AV_ASIDE static long call_target(PARAMETERS, const struct target *target)
         return function(ARGUMENTS);
     const uint8_t role = target->role;
     if (role == ORDINARY)
-        return av_wait_rules.times_mpi ? time_call(function, waiter, ARGUMENTS)
-                                       : function(ARGUMENTS);
+        return av_wait_rules.times_mpi && av_waiter_has_account(waiter)
+                   ? time_call(function, waiter, ARGUMENTS)
+                   : function(ARGUMENTS);
     if (role == ENDS_JOB)
         av_monitor_end_mpi();
     waiter->mpi_depth++;

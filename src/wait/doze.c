@@ -115,7 +115,7 @@ struct av_doze_source *av_dozer_source(struct av_dozer *dozer, const void *key)
 static void begin_round(struct av_dozer *dozer)
 {
     dozer->is_gathering = true;
-    dozer->is_blind = false;
+    dozer->is_blind = dozer->is_shut_out = false;
     dozer->round_polls = dozer->source_count = 0;
     dozer->acts_at = 0;
 }
@@ -130,6 +130,8 @@ static bool all_are_quiet(const struct av_dozer *dozer)
 
 static av_time doze_limit(const struct av_dozer *dozer, av_time now)
 {
+    if (dozer->is_shut_out)
+        return SHORTEST_DOZE;
     if (dozer->is_woken && !dozer->is_blind && dozer->source_count > 0)
         return AV_LONGEST_DOZE;
     const av_time share = av_time_between(dozer->idle_since, now) / BLIND_DOZE_SHARE;

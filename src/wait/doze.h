@@ -36,8 +36,9 @@ struct av_dozer {
     av_time yields_at;
     av_time found_at; /* if the last wait ended in a completion; else 0 */
     bool is_gathering;
-    bool has_slept; /* in this wait */
-    bool is_blind;  /* something that it polls can't wake it */
+    bool has_slept;   /* in this wait */
+    bool is_shut_out; /* of a lane, by a thread that may be bringing news */
+    bool is_blind;    /* something that it polls can't wake it */
 
     /* What its recent waits predict. */
     uint8_t long_waits; /* in a row */
