@@ -227,7 +227,7 @@ static void ack_that_a_break_lost_is_given_before_the_end(struct test_side *side
     test_ping(end);
     if (side->is_responder)
         test_post_receive(end, 1, 0, 8);
-    inject_at(side, TEST_RESPONDER, "delay=1min");
+    inject_at(side, TEST_RESPONDER, "delay=10s");
     if (side->is_requester) {
         test_post(end, IBV_WR_SEND, 1, 0, 8);
         test_expect_send(end, 1, IBV_WC_SUCCESS);
