@@ -78,7 +78,7 @@ static bool is_in_own_cgroup(void)
         text[fread(text, 1, sizeof text - 1, file)] = '\0';
         fclose(file);
     }
-    SET_TEXT(own, "anyverbs.%d", (int)getpid());
+    SET_TEXT(own, "anyverbs-cosched-%d-", (int)getpid());
     return strstr(text, own);
 }
 

@@ -77,6 +77,7 @@ struct av_shm_side {
     /* Changes whenever it takes back anything that it had let the other end copy. */
     _Atomic uint64_t generation;
     _Atomic uint32_t has_left; /* set before the last change */
+    _Atomic uint32_t core;     /* a hint: 1 and the core on which it was last crowded, or 0 */
 
     /* Odd while it copies to or from these parts of the other's memory. */
     alignas(AV_SHM_LINE) _Atomic uint32_t copies;

@@ -119,6 +119,24 @@ static bool prepare_to_sleep(struct av_transport *transport, enum av_sleeper sle
     return was_prepared || sleeper == AV_DAEMON_SLEEPS;
 }
 
+static unsigned compare_cores(struct av_transport *transport, uint32_t own, cpu_set_t *cores)
+{
+    struct av_shm *shm = shm_of(transport);
+    unsigned peers = 0;
+    AV_LIST_EACH (node, &shm->open) {
+        const struct av_shm_connection *connection = av_shm_connection_of(node);
+        if (connection->peer_pid == shm->owner)
+            continue;
+        atomic_store_explicit(&connection->own->core, own + 1, memory_order_relaxed);
+        const uint32_t core =
+            atomic_load_explicit(&connection->peer->core, memory_order_relaxed) - 1;
+        if (core < CPU_SETSIZE)
+            CPU_SET(core, cores);
+        peers++;
+    }
+    return peers;
+}
+
 static struct av_path *open_path(const struct av_path *base)
 {
     struct av_shm_path *path = calloc(1, sizeof *path);
@@ -147,6 +165,7 @@ const struct av_backend av_backend_shm = {
     .close = close_transport,
     .receive = receive,
     .prepare_to_sleep = prepare_to_sleep,
+    .compare_cores = compare_cores,
     .open_path = open_path,
     .close_path = close_path,
     .connect = av_shm_connect,

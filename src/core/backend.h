@@ -10,6 +10,7 @@
 #include "core/host.h"
 #include "core/timer.h"
 
+#include <sched.h>
 #include <sys/uio.h>
 
 struct av_backend;
@@ -147,6 +148,10 @@ struct av_backend {
     /* May be NULL. Sees to it that the next arrival makes `fd` readable; false if one may have
      * come. */
     bool (*prepare_to_sleep)(struct av_transport *transport, enum av_sleeper sleeper);
+
+    /* May be NULL. Tells the peers on this host which core we poll on, and adds theirs to `cores`.
+     * Returns how many peers there are. */
+    unsigned (*compare_cores)(struct av_transport *transport, uint32_t own, cpu_set_t *cores);
 
     /* `base` is copied into the new path. */
     struct av_path *(*open_path)(const struct av_path *base);

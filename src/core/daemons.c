@@ -19,6 +19,7 @@ enum {
     SHORTEST_STREAK = 4,
     LONGEST_STREAK = 8192,
     YIELDS_TO_WAITERS = 16,
+    TICKS_OFF_CORE = 8,
 };
 
 static void ring(_Atomic uint32_t *bell)
@@ -133,17 +134,30 @@ static bool watch_the_caller(struct av_lane *lane)
     }
 }
 
+/* On a crowded core, the program has most likely just lost its turn, and can't use a message before
+ * its next one. But nobody else would serve a one-sided request, or a long send. */
+static bool may_be_off_its_core(struct av_lane *lane, uint32_t served_before)
+{
+    struct av_watch *watch = &lane->watch;
+    watch->missed_ticks = watch->polls == watch->polls_at_last_miss ? watch->missed_ticks + 1 : 1;
+    watch->polls_at_last_miss = watch->polls;
+    return av_is_crowded(lane->endpoint.now) && watch->missed_ticks <= TICKS_OFF_CORE &&
+           lane->endpoint.served_alone == served_before && !av_endpoint_has_output(&lane->endpoint);
+}
+
 static void relieve_the_caller(struct av_lane *lane)
 {
     struct av_watch *watch = &lane->watch;
     const bool had_output = av_endpoint_has_output(&lane->endpoint);
+    const uint32_t served_before = lane->endpoint.served_alone;
+    const bool arrived = av_lane_progress(lane, av_clock());
+    if (may_be_off_its_core(lane, served_before))
+        return;
     av_daemons_take_over(lane);
-    if (av_lane_progress(lane, av_clock()) || had_output) {
+    if (arrived || had_output) {
         watch->stranded_at = lane->endpoint.now;
-        /* On a crowded core, it has most likely just lost its turn. */
-        const uint32_t longest =
-            av_is_crowded(lane->endpoint.now) ? SHORTEST_STREAK : LONGEST_STREAK;
-        watch->streak_needed = AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), longest);
+        watch->streak_needed =
+            AV_MIN(4 * AV_MAX(watch->streak_needed, SHORTEST_STREAK), LONGEST_STREAK);
     }
 }
 

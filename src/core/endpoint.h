@@ -37,8 +37,9 @@ struct av_endpoint {
     struct av_list buckets[AV_PEER_BUCKETS];
     struct av_list peers_with_output;
     struct av_outcomes outcomes;
-    bool wants_answers; /* a request could be served directly once those before it have theirs */
-    uint32_t strangers; /* peers that no QP is connected to */
+    bool wants_answers;    /* a request could be served directly once those before it have theirs */
+    uint32_t served_alone; /* requests of peers that took no receive */
+    uint32_t strangers;    /* peers that no QP is connected to */
     /* Strangers that came unasked, oldest first. Beyond the limit, the oldest makes way. */
     struct av_list visitors;
     uint32_t visitor_count, most_visitors;

@@ -124,6 +124,8 @@ static void work_for_poll(struct av_lane *lane, bool is_only_lane, struct av_wai
         lane->last_burst_was_long = lane->burst_length >= AV_LONG_BURST;
     lane->burst_length = 0;
     lane->deferred_bytes = 0;
+    if (waiter && waiter->dozer.parting.asked_at)
+        av_lane_compare_cores(lane, &waiter->dozer.parting);
     if (lane->watch.dozers && av_lane_has_work(lane, now))
         av_lane_ring_dozers(lane);
     lane->endpoint.outcomes.are_for_caller = true;

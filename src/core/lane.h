@@ -30,6 +30,7 @@ struct av_watch {
     uint32_t streak;        /* arrivals in a row that found the program polling */
     uint32_t streak_needed; /* doubles whenever the program leaves work lying */
     av_time stranded_at;
+    uint32_t polls_at_last_miss, missed_ticks; /* in a row, with no poll */
     uint64_t dozers; /* the bells of threads that may be asleep in a poll */
     _Atomic av_time dozing_until;
 };
@@ -40,7 +41,8 @@ struct av_lane {
     struct av_rough_clock clock;
     bool was_polled_in_vain; /* since the last post or arrival */
 
-    av_time next_look; /* at the sockets that aren't read at every turn */
+    av_time compared_at; /* the question about cores that it last answered */
+    av_time next_look;   /* at the sockets that aren't read at every turn */
 
     /* Posts that follow each other closely. */
     av_time last_post_ended;
@@ -104,6 +106,7 @@ static inline av_time av_lane_clock(struct av_lane *lane)
     return AV_MAX(rough, lane->endpoint.now);
 }
 
+struct av_parting;
 struct av_waiter;
 
 /* The program polled a CQ, which holds `*completions`, and found it empty. `waiter` may be NULL.
@@ -117,7 +120,8 @@ void av_lane_expect_sleep(struct av_lane *lane);
  * until `deadline`. With no peer given, every peer. */
 void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline);
 
-/* lane_doze.c. Both need the lock. */
+/* lane_doze.c. All need the lock. */
+void av_lane_compare_cores(struct av_lane *lane, struct av_parting *parting);
 void av_lane_offer_doze(struct av_lane *lane, struct av_waiter *waiter);
 void av_lane_ring_dozers(struct av_lane *lane);
 

@@ -51,3 +51,19 @@ AV_ASIDE void av_lane_ring_dozers(struct av_lane *lane)
     lane->watch.dozers = 0;
     atomic_store_explicit(&lane->watch.dozing_until, 0, memory_order_relaxed);
 }
+
+AV_ASIDE void av_lane_compare_cores(struct av_lane *lane, struct av_parting *parting)
+{
+    const int own = sched_getcpu();
+    if (own < 0 || lane->compared_at == parting->asked_at)
+        return;
+    lane->compared_at = parting->asked_at;
+    for (unsigned rank = 0; rank < lane->endpoint.transport_count; rank++) {
+        struct av_transport *transport = lane->endpoint.transports[rank];
+        if (!transport->backend->compare_cores)
+            continue;
+        const unsigned peers =
+            transport->backend->compare_cores(transport, (uint32_t)own, &parting->peers_cores);
+        parting->peers = AV_MAX(parting->peers, peers);
+    }
+}

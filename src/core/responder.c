@@ -130,6 +130,7 @@ void av_responder_finish(struct av_qp *qp, const struct av_piece *last)
     av_responder_owe_ack(qp, responder->expected_psn, last->flags & AV_PIECE_AWAITED);
     if (!responder->uses_receive) {
         av_qp_tally_received(qp, last->total);
+        qp->endpoint->served_alone++;
         return;
     }
     struct av_completion completion = {
@@ -246,6 +247,7 @@ static void take_read_or_atomic(struct av_qp *qp, const struct av_piece *request
     }
     if (!is_duplicate) {
         move_past(qp, request);
+        qp->endpoint->served_alone++;
         if (request->kind == AV_PIECE_READ)
             av_qp_tally_sent(qp, request->total);
         else

@@ -80,12 +80,15 @@ static inline void av_waiter_begin_poll(struct av_waiter *waiter)
     const int64_t gap = (int64_t)(now - waiter->left_at);
     waiter->entered_at = now;
     const bool is_in_one_call = waiter->mpi_depth > 0 && waiter->left_at > waiter->mpi_entered_at;
-    if (waiter->vain_polls == 0 ||
-        gap > (int64_t)(is_in_one_call ? AV_TIGHT_GAP_IN_MPI : AV_TIGHT_GAP))
-        av_dozer_note_work(&waiter->dozer, now, waiter->vain_polls == 0);
-    if (waiter->vain_polls > 0 && gap <= (int64_t)AV_IDLE_GAP)
+    if (waiter->vain_polls == 0) {
+        av_dozer_begin_wait(&waiter->dozer, now);
+        return;
+    }
+    if (gap > (int64_t)(is_in_one_call ? AV_TIGHT_GAP_IN_MPI : AV_TIGHT_GAP))
+        av_dozer_note_work(&waiter->dozer, now);
+    if (gap <= (int64_t)AV_IDLE_GAP)
         waiter->entered_at = waiter->left_at;
-    else if (waiter->vain_polls > 0)
+    else
         av_waiter_judge_gap(waiter, now);
 }
 
