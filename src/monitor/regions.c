@@ -2,6 +2,7 @@
 
 #include "core/lock.h"
 #include "monitor/stopwatch.h"
+#include "monitor/waiter.h"
 
 #include <errno.h>
 
@@ -44,7 +45,7 @@ static void turn(int place, void (*change)(struct av_timed *, const struct av_ti
 {
     struct av_sheet *sheet = sheet_with_names();
     if (sheet) {
-        const struct av_times now = av_times_now(sheet);
+        const struct av_times now = av_times_at(sheet, av_fine_clock(&av_own_waiter.clock));
         change(&sheet->regions[place].timed, &now);
     }
 }

@@ -5,11 +5,11 @@
 #include "monitor/edition.h"
 #include "monitor/run_queue.h"
 
-struct av_times av_times_now(const struct av_sheet *sheet)
+struct av_times av_times_at(const struct av_sheet *sheet, av_time now)
 {
     const uint32_t count = sheet->account_count;
     const bool is_mpi = sheet->timing == AV_TIMING_MPI;
-    struct av_times times = {.elapsed = av_clock()};
+    struct av_times times = {.elapsed = now};
     for (uint32_t i = 0; i < AV_MIN(count, AV_MOST_ACCOUNTS); i++) {
         const struct av_account *account = &sheet->accounts[i];
         const av_time waited =

@@ -2,6 +2,7 @@
 #ifndef AV_MONITOR_STOPWATCH_H
 #define AV_MONITOR_STOPWATCH_H
 
+#include "core/system.h"
 #include "monitor/sheet.h"
 
 #include <sys/types.h>
@@ -12,7 +13,13 @@ static inline av_time av_time_between(av_time earlier, av_time later)
 }
 
 /* The clock and the time waited: that of the thread that has waited longest. */
-struct av_times av_times_now(const struct av_sheet *sheet);
+struct av_times av_times_at(const struct av_sheet *sheet, av_time now);
+
+static inline struct av_times av_times_now(const struct av_sheet *sheet)
+{
+    return av_times_at(sheet, av_clock());
+}
+
 /* Adds what the kernel knows. Returns false if the run queue's time is not among that. */
 bool av_times_ask_kernel(struct av_times *times, pid_t pid);
 
