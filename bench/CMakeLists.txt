@@ -19,8 +19,10 @@ install(TARGETS anyverbs_bench DESTINATION lib/anyverbs)
 add_dependencies(product anyverbs_bench)
 
 # Not installed, so that the package needs no MPI.
-find_package(MPI QUIET COMPONENTS C)
-if(MPI_C_FOUND AND NOT ANYVERBS_SANITIZE)
+if(anyverbs_is_top_level AND NOT ANYVERBS_SANITIZE)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(anyverbs_is_top_level AND MPI_C_FOUND)
   add_executable(anyverbs_bench_mpi mpi_lockstep.c)
   target_include_directories(anyverbs_bench_mpi PRIVATE .)
   target_link_libraries(anyverbs_bench_mpi PRIVATE anyverbs MPI::MPI_C)
