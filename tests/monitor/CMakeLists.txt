@@ -20,3 +20,5 @@ if(TARGET anyverbs_view)
   add_script_tests(monitor pmpi)
   add_script_tests(monitor real_mpi slow)
 endif()
+
+add_scenarios(monitor parting BACKENDS shm)
