@@ -5,8 +5,8 @@ endif()
 
 # All that needs neither a terminal nor running processes, for the tests too.
 add_library(report_parts STATIC arrays.c bars.c efficiency.c files.c findings.c grouping.c html.c
-            json.c links.c listing.c markup.c matrix.c options.c prometheus.c reader.c recent.c
-            rows.c run.c snapshot.c summary.c table.c traffic.c words.c ../cli/report.c)
+            json.c links.c listing.c markup.c matrix.c nameless.c options.c prometheus.c reader.c
+            recent.c rows.c run.c snapshot.c summary.c table.c traffic.c words.c ../cli/report.c)
 target_include_directories(report_parts PUBLIC .. ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(report_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(report_parts PUBLIC anyverbs_archive ${JANSSON_LIBRARY} Threads::Threads

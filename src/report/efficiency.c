@@ -11,6 +11,15 @@ struct stay {
     const struct rank *rank;
 };
 
+bool mostly_sleeps(const struct rank *rank)
+{
+    const struct times *times = &rank->times;
+    const double useful = (double)useful_of(times->elapsed, times->waiting);
+    return is_timed(rank) && rank->figures->knows_run_queue &&
+           useful > (double)times->elapsed / 10 &&
+           (double)times->cpu + (double)times->run_queue < useful / 2;
+}
+
 void efficiency_add(struct efficiency *efficiency, const struct rank *rank, av_time elapsed,
                     av_time waiting)
 {

@@ -28,4 +28,7 @@ static inline av_time useful_of(av_time elapsed, av_time waiting)
     return elapsed > waiting ? elapsed - waiting : 0;
 }
 
+/* Whether most of its useful time has no CPU time and no run queue to match. */
+bool mostly_sleeps(const struct rank *rank);
+
 #endif

@@ -15,6 +15,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define WHO_WRITES \
+    "; `anyverbs run --report DIR` leaves a file for each process that uses the device or MPI"
+
 enum {
     FIRST_ROOM = 16 * 1024,
     FILE_LIMIT_MIB = 256,
@@ -126,13 +129,12 @@ struct loaded load_reports(char *const *paths, size_t path_count)
     for (size_t i = 0; i < path_count; i++) {
         struct stat status;
         if (stat(paths[i], &status) < 0)
-            die(EXIT_OWN_ERROR, "can't read %s: %s", paths[i], strerror(errno));
+            die(EXIT_OWN_ERROR, "can't read %s: %s%s", paths[i], strerror(errno),
+                errno == ENOENT ? WHO_WRITES : "");
         if (!S_ISDIR(status.st_mode))
             load_file(&loaded, paths[i]);
         else if (load_folder(&loaded, paths[i]) == 0)
-            remark("%s has no files named *%s; `anyverbs run --report DIR` leaves one for each "
-                   "process that uses the device or MPI",
-                   paths[i], AV_REPORT_SUFFIX);
+            remark("%s has no files named *%s" WHO_WRITES, paths[i], AV_REPORT_SUFFIX);
     }
     if (loaded.count == 0)
         exit(EXIT_OWN_ERROR);

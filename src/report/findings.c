@@ -6,6 +6,7 @@
 #include "report/words.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,9 @@ static const double least_loss = 0.05;
 static const double least_run_queue = 0.1;
 static const double least_retries = 0.01;
 static const double least_region_share = 0.25;
+/* These two are more than the file of a rank that still runs can lag. */
+static const double least_absence = 0.1;
+static const double shortest_absence = 0.25 * AV_SECOND;
 
 struct clause {
     char text[AV_NAME_BYTES + 96];
@@ -78,13 +82,16 @@ static void judge_balance(struct findings *findings, const struct job *job)
     const double lost = lost_to_imbalance(whole);
     if (lost < least_loss * (double)whole->longest)
         return;
-    add_finding(findings, "imbalance", lost / (double)whole->longest,
-                "Load imbalance: rank %" PRId64 " has %s of useful time, and rank %" PRId64
-                " only %s. With the work spread evenly, the job could end up to %s (%s) sooner.%s",
-                whole->busiest->number, say_time((double)whole->most_useful).text,
-                whole->idlest->number, say_time((double)whole->least_useful).text,
-                say_time(lost).text, say_percent(lost / (double)whole->longest).text,
-                blame_region(job, lost_to_imbalance).text);
+    /* As the target of WRITEs and READs does, on a socket of its own. */
+    const bool may_wait = job->timing == AV_TIMING_ESTIMATED && mostly_sleeps(whole->busiest);
+    add_finding(
+        findings, "imbalance", lost / (double)whole->longest,
+        "Load imbalance: rank %" PRId64 " has %s of useful time, and rank %" PRId64
+        " only %s. With the work spread evenly, the job could end up to %s (%s) sooner.%s%s",
+        whole->busiest->number, say_time((double)whole->most_useful).text, whole->idlest->number,
+        say_time((double)whole->least_useful).text, say_time(lost).text,
+        say_percent(lost / (double)whole->longest).text, blame_region(job, lost_to_imbalance).text,
+        may_wait ? " But the busier rank mostly slept, so it may only have been waiting." : "");
 }
 
 static void judge_waiting(struct findings *findings, const struct job *job)
@@ -136,6 +143,33 @@ static void judge_cores(struct findings *findings, const struct job *job)
                 say_percent(share).text);
 }
 
+/* The calendar alone would take another host's clock for an early end, and the elapsed time alone
+ * a late start. */
+static double absence_of(const struct job *job, const struct rank *rank)
+{
+    return rank->figures->has_exited ? 0
+                                     : fmin((double)(job->efficiency.longest - rank->times.elapsed),
+                                            (double)(job->taken_at - rank->figures->taken_at));
+}
+
+static void judge_early_end(struct findings *findings, const struct job *job)
+{
+    const struct rank *first = job->ranks[0];
+    for (size_t i = 1; i < job->rank_count; i++)
+        if (absence_of(job, job->ranks[i]) > absence_of(job, first))
+            first = job->ranks[i];
+    const double absence = absence_of(job, first);
+    if (absence < fmax(shortest_absence, least_absence * (double)job->efficiency.longest))
+        return;
+    /* It comes first, since it may be the cause of all the others. */
+    add_finding(findings, "killed", INFINITY,
+                "A rank was lost: rank %" PRId64
+                " on %s was killed or stopped after %s, and the others went on for %s. Any waiting "
+                "or imbalance may come from that.",
+                first->number, first->figures->identity.host,
+                say_time((double)first->times.elapsed).text, say_time(absence).text);
+}
+
 static void judge_troubles(struct findings *findings, const struct job *job)
 {
     const struct totals *totals = &job->totals;
@@ -177,6 +211,7 @@ struct findings find_limits(const struct job *job)
                     "Unknown: no process got as far as a connection or MPI_Init.");
         return findings;
     }
+    judge_early_end(&findings, job);
     judge_balance(&findings, job);
     judge_waiting(&findings, job);
     judge_cores(&findings, job);
@@ -186,8 +221,12 @@ struct findings find_limits(const struct job *job)
                     "Balance and waiting are unknown, since --monitor counts times no waiting. Run "
                     "every rank with --monitor times.");
     if (findings.count == 0)
-        add_finding(&findings, "nothing", 0, "Nothing much: %s of the ranks' time is useful.",
-                    say_percent(parallel_efficiency(&job->efficiency)).text);
+        add_finding(&findings, "nothing", 0, "Nothing much: %s of the ranks' time is useful.%s",
+                    say_percent(parallel_efficiency(&job->efficiency)).text,
+                    job->timing == AV_TIMING_ESTIMATED
+                        ? " But that includes any wait on memory or on a socket, which the "
+                          "estimate can't see."
+                        : "");
     sort(findings.items, findings.count, sizeof *findings.items, by_weight);
     return findings;
 }

@@ -1,6 +1,8 @@
 #include "report/grouping.h"
 
 #include "report/arrays.h"
+#include "report/leaders.h"
+#include "report/nameless.h"
 #include "report/spans.h"
 
 #include <stdlib.h>
@@ -10,26 +12,6 @@ struct turn {
     struct span span;
     struct rank *rank;
 };
-
-static struct rank *leader_of(struct rank *rank)
-{
-    while (rank->leader != rank) {
-        rank->leader = rank->leader->leader;
-        rank = rank->leader;
-    }
-    return rank;
-}
-
-/* The leader is the job's first by host, start and pid. */
-static void join(struct rank *a, struct rank *b)
-{
-    a = leader_of(a);
-    b = leader_of(b);
-    if (a < b)
-        b->leader = a;
-    else
-        a->leader = b;
-}
 
 static const struct av_identity_figures *identity_of(const struct turn *turn)
 {
@@ -61,14 +43,14 @@ static int by_seat_and_start(const void *left, const void *right)
     return order != 0 ? order : by_start(left, right);
 }
 
-/* Joins neighbours that overlap, and returns how many turns are left. */
-static size_t merge_turns(struct turn *turns, size_t count, bool needs_same_seat)
+/* Joins neighbours that overlap in one seat, and returns how many turns are left. */
+static size_t merge_turns(struct turn *turns, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         struct turn *last = &turns[kept > 0 ? kept - 1 : 0];
         if (kept == 0 || gap_between(last->span, turns[i].span) > 0 ||
-            (needs_same_seat && compare_seats(last, &turns[i]) != 0)) {
+            compare_seats(last, &turns[i]) != 0) {
             turns[kept++] = turns[i];
             continue;
         }
@@ -121,7 +103,7 @@ static void join_by_name(struct snapshot *snapshot)
             turns[count++] = (struct turn){lifetime_of(rank->figures), rank};
     }
     sort(turns, count, sizeof *turns, by_seat_and_start);
-    count = merge_turns(turns, count, true);
+    count = merge_turns(turns, count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         const char *name = identity_of(&turns[first])->job;
         while (end < count && strcmp(name, identity_of(&turns[end])->job) == 0)
@@ -139,31 +121,6 @@ static void join_by_flows(struct snapshot *snapshot)
             if (rank->links[j].peer)
                 join(rank, rank->links[j].peer);
     }
-}
-
-/* A job's lifetime is taken from its first host alone: with clocks that differ, the span of all
- * its hosts could reach into the next run. */
-static void join_nameless_by_time(struct snapshot *snapshot)
-{
-    struct turn *turns = allocate(snapshot->rank_count, sizeof *turns);
-    for (size_t i = 0; i < snapshot->rank_count; i++) {
-        const struct av_figures *process = snapshot->ranks[i].figures;
-        struct rank *leader = leader_of(&snapshot->ranks[i]);
-        struct turn *turn = &turns[leader - snapshot->ranks];
-        if (leader == &snapshot->ranks[i])
-            *turn = (struct turn){lifetime_of(process), leader};
-        if (process->identity.job[0] != '\0')
-            turn->rank = NULL;
-        if (strcmp(process->identity.host, leader->figures->identity.host) == 0)
-            turn->span = span_covering(turn->span, lifetime_of(process));
-    }
-    size_t count = 0;
-    for (size_t i = 0; i < snapshot->rank_count; i++)
-        if (turns[i].rank)
-            turns[count++] = turns[i];
-    sort(turns, count, sizeof *turns, by_start);
-    merge_turns(turns, count, false);
-    free(turns);
 }
 
 static int by_number(const void *left, const void *right)
@@ -227,6 +184,7 @@ void find_jobs(struct snapshot *snapshot, enum grouping grouping)
 {
     join_by_name(snapshot);
     join_by_flows(snapshot);
+    join_launched_together(snapshot);
     if (grouping == GROUP_RUNS)
         join_nameless_by_time(snapshot);
 

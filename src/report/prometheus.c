@@ -6,6 +6,7 @@
 #include "report/efficiency.h"
 #include "report/traffic.h"
 #include "report/words.h"
+#include "util/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -65,13 +66,20 @@ static const struct metric {
     {OF_FLOW, ERRORS, "qp_errors_total", "Errors."},
 };
 
+/* The format has no escape for what would steer a terminal, so that is spelt out. A `?` for each
+ * could make two regions one series. */
 static void print_label(FILE *stream, const char *name, const char *value)
 {
     fprintf(stream, ",%s=\"", name);
-    for (; *value != '\0'; value++) {
-        if (*value == '"' || *value == '\\' || *value == '\n')
-            fputc('\\', stream);
-        fputc(*value == '\n' ? 'n' : *value, stream);
+    for (size_t length; *value != '\0'; value += length) {
+        length = av_utf8_length(value);
+        const uint32_t code = decode_utf8(value, length);
+        if (code == '"' || code == '\\' || code == '\n')
+            fprintf(stream, "\\%c", code == '\n' ? 'n' : *value);
+        else if (is_control(code))
+            fprintf(stream, "<U+%04" PRIX32 ">", code);
+        else
+            fwrite(value, 1, length, stream);
     }
     fputc('"', stream);
 }

@@ -92,18 +92,13 @@ static void note_idle(struct run *run)
                     say_count(run->idle_count, "process", "processes").text);
 }
 
-/* Useful time with no CPU time and no run queue to match was spent asleep. */
 static void note_sleepers(struct run *run)
 {
     struct rank_range *ranges = NULL;
     size_t count = 0;
     for (size_t i = 0; i < run->job->rank_count; i++) {
         const struct rank *rank = run->job->ranks[i];
-        const struct times *times = &rank->times;
-        const double useful = (double)useful_of(times->elapsed, times->waiting);
-        if (is_timed(rank) && rank->figures->knows_run_queue &&
-            useful > (double)times->elapsed / 10 &&
-            (double)times->cpu + (double)times->run_queue < useful / 2)
+        if (mostly_sleeps(rank))
             add_range(&ranges, &count, rank->number, rank->number);
     }
     if (count > 0)

@@ -24,8 +24,9 @@ struct totals {
 struct link {
     const struct av_flow_figures *flow;
     struct rank *rank;
-    struct rank *peer;    /* NULL if it is none of the known processes */
-    struct link *reverse; /* the peer's flow that points back, or NULL */
+    struct rank *peer;        /* NULL if it is none of the known processes */
+    struct link *reverse;     /* the peer's flow that points back, or NULL */
+    struct av_volume claimed; /* where it has no peer's address: what known ranks sent to it */
     struct totals totals;
     struct totals recent_totals;
 };
@@ -104,7 +105,7 @@ struct snapshot {
 };
 
 enum grouping {
-    GROUP_JOBS, /* by name and by flows */
+    GROUP_JOBS, /* by name, by flows and by launch */
     GROUP_RUNS, /* and what has no name, also by time */
 };
 

@@ -4,6 +4,7 @@
 #include "report/links.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 void add_count(uint64_t *sum, uint64_t more)
 {
@@ -84,6 +85,15 @@ static void add_route(struct job *job, struct route route)
     job->routes[job->route_count++] = route;
 }
 
+static struct av_volume unclaimed(const struct link *link)
+{
+    const struct av_volume all = link->flow->counts.received;
+    if (all.messages < link->claimed.messages || all.bytes < link->claimed.bytes)
+        return (struct av_volume){0};
+    return (struct av_volume){all.messages - link->claimed.messages,
+                              all.bytes - link->claimed.bytes};
+}
+
 static void add_routes(struct job *job, const struct link *link)
 {
     const struct av_flow_figures *flow = link->flow;
@@ -91,9 +101,8 @@ static void add_routes(struct job *job, const struct link *link)
         link->peer ? (struct port_text){""} : port_text(&flow->label.peer_port);
     add_route(job, (struct route){link->rank, link->peer, address, flow->counts.sent});
     /* A peer that is known has counted the rest as sent. */
-    add_route(job,
-              (struct route){link->peer, link->rank, address,
-                             link->peer ? flow->counts.received_unseen : flow->counts.received});
+    add_route(job, (struct route){link->peer, link->rank, address,
+                                  link->peer ? flow->counts.received_unseen : unclaimed(link)});
 }
 
 static int compare_ends(const struct rank *a, const struct rank *b)
@@ -134,8 +143,41 @@ static void merge_routes(struct job *job)
     sort(routes, kept, sizeof *routes, by_weight);
 }
 
+static int is_label_of(const void *label, const void *link)
+{
+    return compare_labels(label, &(*(struct link *const *)link)->flow->label);
+}
+
+/* On a RoCE adapter, a datagram's receiver knows only the number of the sender's QP. Several hosts
+ * may have that number, so such a flow gets no peer, but the senders claim their parts of it. */
+static void claim_datagrams(const struct job *job)
+{
+    struct link ***sorted = allocate(job->rank_count, sizeof *sorted);
+    for (size_t i = 0; i < job->rank_count; i++)
+        sorted[i] = links_by_label(job->ranks[i]);
+    for (size_t i = 0; i < job->rank_count; i++) {
+        for (size_t j = 0; j < job->ranks[i]->figures->flow_count; j++) {
+            const struct link *link = &job->ranks[i]->links[j];
+            const struct av_flow_label *label = &link->flow->label;
+            if (!link->peer || label->kind != AV_FLOW_OF_PEER)
+                continue;
+            const struct av_flow_label wanted = {.qp_number = label->peer_qp_number,
+                                                 .peer_qp_number = label->qp_number};
+            struct link **found =
+                bsearch(&wanted, sorted[link->peer->place], link->peer->figures->flow_count,
+                        sizeof *found, is_label_of);
+            if (found)
+                add_volume(&(*found)->claimed, link->flow->counts.sent);
+        }
+    }
+    for (size_t i = 0; i < job->rank_count; i++)
+        free(sorted[i]);
+    free(sorted);
+}
+
 void count_traffic(struct job *job)
 {
+    claim_datagrams(job);
     for (size_t i = 0; i < job->rank_count; i++) {
         struct rank *rank = job->ranks[i];
         for (size_t j = 0; j < rank->figures->flow_count; j++) {

@@ -103,7 +103,7 @@ void mend_utf8(char *text)
     }
 }
 
-static uint32_t decode(const char *text, size_t length)
+uint32_t decode_utf8(const char *text, size_t length)
 {
     uint32_t code = (uint8_t)text[0] & (length == 1 ? 0x7fU : 0x7fU >> length);
     for (size_t i = 1; i < length; i++)
@@ -111,7 +111,7 @@ static uint32_t decode(const char *text, size_t length)
     return code;
 }
 
-static bool is_control(uint32_t code)
+bool is_control(uint32_t code)
 {
     return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -123,7 +123,7 @@ void make_printable(char *text)
     char *kept = text;
     while (*text != '\0') {
         const size_t length = av_utf8_length(text);
-        if (is_control(decode(text, length))) {
+        if (is_control(decode_utf8(text, length))) {
             *kept++ = '?';
         } else {
             memmove(kept, text, length);
@@ -139,7 +139,7 @@ size_t text_width(const char *text)
     size_t width = 0;
     while (*text != '\0') {
         const size_t length = av_utf8_length(text);
-        const int columns = length > 1 ? wcwidth((wchar_t)decode(text, length)) : 1;
+        const int columns = length > 1 ? wcwidth((wchar_t)decode_utf8(text, length)) : 1;
         width += columns < 0 ? 1 : (size_t)columns;
         text += length > 0 ? length : 1;
     }

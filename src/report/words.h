@@ -31,7 +31,11 @@ const char *timing_phrase(enum av_timing timing);
 
 /* Puts '?' for each byte that is no part of a character. */
 void mend_utf8(char *text);
-/* Also for what a terminal would obey, and for what turns the direction of the text around it. */
+/* Takes one whole character. */
+uint32_t decode_utf8(const char *text, size_t length);
+/* What a terminal would obey, and what turns the direction of the text around it. */
+bool is_control(uint32_t code);
+/* Mends the text, and puts '?' for each of those. */
 void make_printable(char *text);
 /* The columns that printable text takes. */
 size_t text_width(const char *text);

@@ -134,6 +134,7 @@ test_mistakes() {
     mkdir empty
     refuses 125 "no folder to read" report --json
     refuses 125 "absent: No such file" report results absent
+    refuses 125 "each process that uses the device or MPI" report absent
     refuses 125 "empty has no files named *.anyverbs.json" report empty
     refuses 125 "did you mean --html?" report results --htlm x
     refuses 125 "--json takes no value" report results --json=x

@@ -150,6 +150,38 @@ static void test_limits(void **state)
     assert_first_limit(&crowd, "unknown", "--monitor times");
 }
 
+static void test_waiting_for_a_killed_rank_is_put_down_to_the_kill(void **state)
+{
+    (void)state;
+    struct crowd crowd = {0};
+    add_rank(&crowd, 10, 4)->has_exited = false;
+    add_rank(&crowd, 3, 3)->has_exited = false;
+    assert_first_limit(&crowd, "killed", "rank 1 on host1 was killed or stopped after 3.00 s");
+
+    /* These still run: one's file lags, one began late, and one's host has another time. */
+    add_rank(&crowd, 10, 4)->has_exited = false;
+    add_rank(&crowd, 9.5, 4)->has_exited = false;
+    add_process(&crowd, 1, "job", 2, 7, 3)->has_exited = false;
+    assert_first_limit(&crowd, "communication", "rank, 0,");
+    add_process(&crowd, 1, "job", 0, 60, 10)->has_exited = false;
+    add_process(&crowd, 2, "job", 1, 0, 10)->has_exited = false;
+    assert_first_limit(&crowd, "nothing", "100%");
+}
+
+static void test_an_estimate_says_what_it_may_have_missed(void **state)
+{
+    (void)state;
+    struct crowd crowd = {0};
+    add_rank(&crowd, 10, 2);
+    struct av_figures *target = add_rank(&crowd, 10, 10);
+    target->timing = AV_TIMING_ESTIMATED;
+    target->knows_run_queue = true;
+    assert_first_limit(&crowd, "imbalance", "may only have been waiting");
+
+    add_rank(&crowd, 10, 10)->timing = AV_TIMING_ESTIMATED;
+    assert_first_limit(&crowd, "nothing", "any wait on memory");
+}
+
 static void test_units(void **state)
 {
     (void)state;
@@ -169,6 +201,8 @@ int main(void)
         cmocka_unit_test(test_regions_merge_by_name),
         cmocka_unit_test(test_recent_figures_cover_the_interval_alone),
         cmocka_unit_test(test_limits),
+        cmocka_unit_test(test_waiting_for_a_killed_rank_is_put_down_to_the_kill),
+        cmocka_unit_test(test_an_estimate_says_what_it_may_have_missed),
         cmocka_unit_test(test_units),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,6 +49,49 @@ static void test_nameless_processes_at_one_time_are_one_run(void **state)
     assert_jobs(&crowd, GROUP_RUNS, "1 2|3|4");
 }
 
+static struct av_figures *add_launched(struct crowd *crowd, unsigned host, const char *command,
+                                       int32_t rank, int32_t size, double start)
+{
+    struct av_figures *process = add_process(crowd, host, "", rank, start, 100 - start);
+    process->identity.job_size = size;
+    snprintf(process->identity.command, sizeof process->identity.command, "%s", command);
+    return process;
+}
+
+static void test_ranks_with_only_numbers_go_by_their_launch(void **state)
+{
+    (void)state;
+    struct crowd crowd = {0};
+    add_launched(&crowd, 1, "a", 1, 2, 0);
+    add_launched(&crowd, 1, "b", 0, 2, 1);
+    add_launched(&crowd, 1, "a", 0, 3, 2);
+    add_launched(&crowd, 1, "a", 1, 2, 3);
+    add_launched(&crowd, 1, "a", 0, 2, 4);
+    add_launched(&crowd, 1, "a", 0, 2, 5);
+    add_launched(&crowd, 1, "b", 1, 2, 60);
+    assert_jobs(&crowd, GROUP_JOBS, "5 1|2|3|6 4|7");
+
+    /* The flows say otherwise than the order of the starts. */
+    add_flow(add_launched(&crowd, 1, "a", 0, 3, 0), 1, 10, 1, 11);
+    add_flow(add_launched(&crowd, 1, "a", 0, 3, 1), 1, 20, 1, 21);
+    add_flow(add_launched(&crowd, 1, "a", 1, 3, 2), 1, 21, 1, 20);
+    add_flow(add_launched(&crowd, 1, "a", 1, 3, 3), 1, 11, 1, 10);
+    add_launched(&crowd, 1, "a", 2, 3, 4);
+    assert_jobs(&crowd, GROUP_JOBS, "1 4 5|2 3");
+}
+
+static void test_launches_at_one_time_are_separate_runs(void **state)
+{
+    (void)state;
+    struct crowd crowd = {0};
+    add_launched(&crowd, 1, "a", 0, 2, 0);
+    add_launched(&crowd, 1, "b", 0, 2, 1);
+    add_launched(&crowd, 1, "b", 1, 2, 2);
+    add_launched(&crowd, 1, "c", 2, 3, 3);
+    add_launched(&crowd, 2, "another program", 1, 2, 30);
+    assert_jobs(&crowd, GROUP_RUNS, "1 5|2 3|4");
+}
+
 static void test_reused_qp_numbers_keep_runs_apart(void **state)
 {
     (void)state;
@@ -184,6 +227,39 @@ static void test_traffic_has_what_one_side_never_saw(void **state)
     snapshot_free(&snapshot);
 }
 
+static struct av_flow_counts *add_datagram_flow(struct av_figures *process, unsigned host,
+                                                unsigned peer_host)
+{
+    struct av_flow_figures *flow = add_flow(process, host, 7, peer_host, 7);
+    flow->label.kind = AV_FLOW_OF_PEER;
+    if (peer_host == 0)
+        flow->label.peer_port = (struct av_port_name){0};
+    return &flow->counts;
+}
+
+/* On a RoCE adapter, the receiver has one flow with no address for all senders with a QP number. */
+static void test_datagrams_with_no_senders_address_count_once(void **state)
+{
+    (void)state;
+    for (uint64_t strays = 0; strays <= 1; strays++) {
+        struct crowd crowd = {0};
+        add_datagram_flow(add_process(&crowd, 1, "", -1, 0, 5), 1, 3)->sent =
+            (struct av_volume){2, 200};
+        add_datagram_flow(add_process(&crowd, 2, "", -1, 0, 5), 2, 3)->sent =
+            (struct av_volume){1, 100};
+        add_datagram_flow(add_process(&crowd, 3, "", -1, 0, 5), 3, 0)->received =
+            (struct av_volume){3 + strays, 300 + 8 * strays};
+        struct snapshot snapshot = gather(&crowd, GROUP_JOBS);
+        const struct job *job = snapshot.jobs;
+        assert_int_equal(job->rank_count, 3);
+        assert_int_equal(job->ranks[2]->totals.received.messages, 3 + strays);
+        assert_int_equal(job->route_count, 2 + strays);
+        assert_true(job->routes[0].from == job->ranks[0] && job->routes[0].to == job->ranks[2]);
+        assert_true(!strays || (!job->routes[2].from && job->routes[2].volume.bytes == 8));
+        snapshot_free(&snapshot);
+    }
+}
+
 /* As on adapters, every host has the same QP numbers. */
 static void test_ten_thousand_ranks(void **state)
 {
@@ -212,6 +288,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_names_and_flows_make_jobs),
         cmocka_unit_test(test_nameless_processes_at_one_time_are_one_run),
+        cmocka_unit_test(test_ranks_with_only_numbers_go_by_their_launch),
+        cmocka_unit_test(test_launches_at_one_time_are_separate_runs),
         cmocka_unit_test(test_reused_qp_numbers_keep_runs_apart),
         cmocka_unit_test(test_flows_and_names_win_over_clocks),
         cmocka_unit_test(test_a_name_that_is_used_again_is_another_run),
@@ -220,6 +298,7 @@ int main(void)
         cmocka_unit_test(test_a_peer_need_not_point_back),
         cmocka_unit_test(test_numbers_leave_the_launchers_free),
         cmocka_unit_test(test_traffic_has_what_one_side_never_saw),
+        cmocka_unit_test(test_datagrams_with_no_senders_address_count_once),
         cmocka_unit_test(test_ten_thousand_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,6 +52,19 @@ static void test_names_are_escaped(void **state)
     free(text);
 }
 
+static void test_names_do_not_steer_a_terminal(void **state)
+{
+    (void)state;
+    struct crowd crowd = {0};
+    struct av_figures *process = add_process(&crowd, 1, "caf\xc3\xa9\033[2J\xc2\x9b", 0, 0, 2);
+    add_region(process, "a\r", 1, 0);
+    add_region(process, "a\a", 1, 0);
+    char *text = print_metrics(&crowd);
+    assert_has(text, "job_name=\"caf\xc3\xa9<U+001B>[2J<U+009B>\"");
+    assert_has(text, "region=\"a<U+000D>\"");
+    free(text);
+}
+
 static void test_no_series_comes_twice(void **state)
 {
     (void)state;
@@ -91,6 +104,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_names_are_escaped),
+        cmocka_unit_test(test_names_do_not_steer_a_terminal),
         cmocka_unit_test(test_no_series_comes_twice),
         cmocka_unit_test(test_what_is_unknown_has_no_sample),
     };
