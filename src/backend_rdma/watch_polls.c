@@ -105,7 +105,7 @@ int av_real_req_notify_cq(struct ibv_cq *cq, int solicited_only)
     const int error =
         av_real_context_of(cq->context)->next.context.ops.req_notify_cq(cq, solicited_only);
     if (!error)
-        av_waiter_note_arming();
+        (void)av_waiter_note_arming();
     return error;
 }
 

@@ -34,8 +34,11 @@ uint32_t av_cq_push(struct av_cq *cq, const struct av_completion *completions, u
     /* Under the lock, so that whoever polls the entry finds its event too. */
     if (notify) {
         cq->arming = AV_CQ_UNARMED;
-        if (cq->options.channel)
+        if (cq->options.channel) {
+            atomic_store_explicit(&cq->completion_event.occupied, av_armer_if_occupied(&cq->armer),
+                                  memory_order_relaxed);
             av_event_raise(&cq->options.channel->events, &cq->completion_event);
+        }
     }
     av_unlock(&cq->lock);
 
@@ -137,13 +140,14 @@ uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time 
 
 void av_cq_arm(struct av_cq *cq, enum av_cq_arming arming)
 {
+    const struct av_armer armer = av_waiter_note_arming();
     av_lock(&cq->lock);
     cq->arming = AV_MAX(cq->arming, arming);
+    cq->armer = armer;
     av_unlock(&cq->lock);
 
     av_lock(&cq->lanes_lock);
     for (uint32_t i = 0; i < cq->lane_count; i++)
         av_lane_expect_sleep(cq->lanes[i].lane);
     av_unlock(&cq->lanes_lock);
-    av_waiter_note_arming();
 }

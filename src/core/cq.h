@@ -3,6 +3,7 @@
 #define AV_CORE_CQ_H
 
 #include "core/domain.h"
+#include "monitor/armer.h"
 
 struct av_lane;
 
@@ -71,6 +72,7 @@ struct av_cq {
     struct av_cq_options options;
     struct av_cq_cursor cursor;
     struct av_list in_context;
+    struct av_armer armer; /* under `lock` */
     struct av_event completion_event;
     struct av_event error_event;
     struct av_fork_hook fork_hook;

@@ -18,6 +18,7 @@ struct av_event {
     uint32_t unacknowledged;
     uint32_t generation;
     _Atomic av_time raised_at; /* last */
+    _Atomic pid_t occupied;    /* a thread that was not waiting for it then, or 0 */
 };
 
 struct av_event_queue {

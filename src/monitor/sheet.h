@@ -41,6 +41,11 @@ static inline void av_wait_word_block(av_wait_word *word, av_time waited, av_tim
     atomic_store_explicit(word, 2 * (waited - now) + 1, memory_order_relaxed);
 }
 
+static inline bool av_wait_word_is_blocked(const av_wait_word *word)
+{
+    return atomic_load_explicit(word, memory_order_relaxed) % 2 != 0;
+}
+
 static inline av_time av_wait_word_read(const av_wait_word *word, av_time now)
 {
     const uint64_t value = atomic_load_explicit(word, memory_order_relaxed);

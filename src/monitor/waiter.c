@@ -10,6 +10,8 @@
 
 /* No sleep is shorter than the kernel's usual slack on timers. */
 #define SHORTEST_SLEEP (50 * AV_MICROSECOND)
+/* Falling asleep and waking up take no more of a core than this. */
+#define COST_OF_SLEEP (30 * AV_MICROSECOND)
 /* A program that takes an event this soon was waiting for it. */
 #define PROMPT (5 * AV_MILLISECOND)
 
@@ -18,7 +20,7 @@ _Thread_local struct av_waiter av_own_waiter;
 
 static _Atomic uint64_t taken_seats;
 static pthread_key_t farewell;
-static bool has_farewell;
+static _Atomic bool has_farewell;
 
 _Static_assert(AV_MOST_ACCOUNTS == 64, "a seat is a bit of a word");
 
@@ -34,7 +36,7 @@ void av_waiters_configure(void)
 
 void av_waiters_forget(void)
 {
-    av_own_waiter = (struct av_waiter){.mpi_depth = av_own_waiter.mpi_depth};
+    av_own_waiter = (struct av_waiter){.mpi_frame = av_own_waiter.mpi_frame};
     av_wait_rules.estimates = av_wait_rules.times_mpi = false;
     taken_seats = 0;
     av_dozers_close_bells();
@@ -59,6 +61,13 @@ static void leave_seat(void *argument)
 static void make_farewell(void)
 {
     has_farewell = pthread_key_create(&farewell, leave_seat) == 0;
+}
+
+/* A plug-in that holds libvapi.a may be unloaded before the threads that called it end. */
+__attribute__((destructor)) static void cancel_farewell(void)
+{
+    if (atomic_exchange(&has_farewell, false))
+        (void)pthread_key_delete(farewell);
 }
 
 /* The lowest that is free, so that threads which follow each other add to one account. */
@@ -99,17 +108,19 @@ AV_ASIDE void av_waiter_sample(struct av_waiter *waiter)
     waiter->sampled_at = av_fine_clock(&waiter->clock);
 }
 
-/* Of the gap from `left_at` to `end`, the part that the thread spent off its core. */
+/* Of the gap from `left_at` to `end`, the part that the thread spent off its core; all of it, if it
+ * did nothing but sleep. */
 static void add_absence(struct av_waiter *waiter, av_time end)
 {
     const av_time gap = av_time_between(waiter->left_at, end);
-    if (gap < SHORTEST_SLEEP || waiter->left_at > waiter->sampled_at + AV_SAMPLE_LIFE)
+    if (gap < SHORTEST_SLEEP || waiter->sampled_at == 0 ||
+        waiter->left_at > waiter->sampled_at + AV_SAMPLE_LIFE)
         return;
     const av_time span = av_time_between(waiter->sampled_at, end);
     const av_time cpu_before = waiter->sampled_cpu;
     av_waiter_sample(waiter);
     const av_time absence = av_time_between(waiter->sampled_cpu - cpu_before, span);
-    av_waiter_add(waiter, 0, AV_MIN(absence, gap));
+    av_waiter_add(waiter, 0, absence + COST_OF_SLEEP > gap ? gap : absence);
 }
 
 /* One empty poll is how a program finds that it has drained a CQ, and need not mean a wait. */
@@ -126,13 +137,16 @@ AV_ASIDE void av_waiter_note_armed_work(struct av_waiter *waiter)
         av_waiter_sample(waiter);
 }
 
-void av_waiter_note_arming(void)
+struct av_armer av_waiter_note_arming(void)
 {
     struct av_waiter *waiter = &av_own_waiter;
-    if (av_waiting_is_estimated()) {
-        waiter->has_armed = true;
-        av_waiter_note_armed_work(waiter);
-    }
+    if (!av_waiting_is_estimated() || !av_waiter_has_account(waiter))
+        return (struct av_armer){0};
+    if (waiter->thread == 0)
+        waiter->thread = (pid_t)syscall(SYS_gettid);
+    waiter->has_armed = true;
+    av_waiter_note_armed_work(waiter);
+    return (struct av_armer){waiter->thread, waiter->left_at, &waiter->account->waited};
 }
 
 void av_waiter_begin_sleep(void)
@@ -154,14 +168,14 @@ static bool was_awaited(const struct av_waiter *waiter, int channel_fd, av_time 
     return fcntl(channel_fd, F_GETFL) & O_NONBLOCK;
 }
 
-void av_waiter_end_sleep(int channel_fd, av_time raised_at)
+void av_waiter_end_sleep(int channel_fd, av_time raised_at, pid_t occupied)
 {
     struct av_waiter *waiter = &av_own_waiter;
-    if (!waiter->account || waiter->account->waited % 2 == 0)
+    if (!waiter->account || !av_wait_word_is_blocked(&waiter->account->waited))
         return;
     const int saved_errno = errno;
     av_waiter_add(waiter, waiter->entered_at, av_fine_clock(&waiter->clock));
-    if (was_awaited(waiter, channel_fd, raised_at))
+    if ((occupied == 0 || occupied != waiter->thread) && was_awaited(waiter, channel_fd, raised_at))
         add_absence(waiter, waiter->entered_at);
     waiter->vain_polls = 0;
     waiter->has_armed = true;

@@ -2,6 +2,7 @@
 #ifndef AV_MONITOR_WAITER_H
 #define AV_MONITOR_WAITER_H
 
+#include "monitor/armer.h"
 #include "monitor/fine_clock.h"
 #include "monitor/setting.h"
 #include "monitor/sheet.h"
@@ -14,14 +15,15 @@
 
 struct av_waiter {
     uint32_t vain_polls; /* in the present wait; 0 if there is none */
-    uint32_t mpi_depth;
-    bool has_news;  /* something has arrived in this poll, though perhaps no completion */
-    bool has_armed; /* a CQ, so it may sleep where we don't see it */
-    int8_t seat;    /* 1 and its account's place; 0 until it needs one, and -1 if it gets none */
+    uintptr_t mpi_frame; /* on its stack, that of the MPI call that it is in; or 0 */
+    bool has_news;       /* something has arrived in this poll, though perhaps no completion */
+    bool has_armed;      /* a CQ, so it may sleep where we don't see it */
+    int8_t seat; /* 1 and its account's place; 0 until it needs one, and -1 if it gets none */
     av_time entered_at, left_at; /* of its last call that was timed */
     av_time mpi_entered_at;
     av_time waited;
     struct av_account *account;
+    pid_t thread; /* 0 until it arms a CQ */
     struct av_fine_clock clock;
     av_time sampled_at, sampled_cpu;
     struct av_dozer dozer;
@@ -79,7 +81,7 @@ static inline void av_waiter_begin_poll(struct av_waiter *waiter)
     const av_time now = av_fine_clock(&waiter->clock);
     const int64_t gap = (int64_t)(now - waiter->left_at);
     waiter->entered_at = now;
-    const bool is_in_one_call = waiter->mpi_depth > 0 && waiter->left_at > waiter->mpi_entered_at;
+    const bool is_in_one_call = waiter->mpi_frame && waiter->left_at > waiter->mpi_entered_at;
     if (waiter->vain_polls == 0) {
         av_dozer_begin_wait(&waiter->dozer, now);
         return;
@@ -135,12 +137,13 @@ static inline void av_waiter_note_post(void)
         av_waiter_note_armed_work(waiter);
 }
 
-/* The thread has armed a CQ. */
-void av_waiter_note_arming(void);
+/* The thread arms a CQ. */
+struct av_armer av_waiter_note_arming(void);
 
 /* ibv_get_cq_event is between these two. `raised_at` is when its event came: 0 if that is not
- * known, and AV_NEVER if there was none. The thread may be cancelled in between. */
+ * known, and AV_NEVER if there was none. `occupied` is what av_armer_if_occupied said then. The
+ * thread may be cancelled in between. */
 void av_waiter_begin_sleep(void);
-void av_waiter_end_sleep(int channel_fd, av_time raised_at);
+void av_waiter_end_sleep(int channel_fd, av_time raised_at, pid_t occupied);
 
 #endif

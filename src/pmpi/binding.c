@@ -1,6 +1,7 @@
 #include "monitor/setting.h"
 #include "pmpi/pmpi.h"
 #include "view/bindings.h"
+#include "view/libraries.h"
 #include "view/symbols.h"
 
 #include <string.h>
@@ -31,28 +32,52 @@ bool av_pmpi_is_timed(const char *name)
     return av_monitor_setting() == AV_MONITOR_TIMES;
 }
 
-/* NULL unless one object defines the profiling name. Stubs for running without MPI mostly don't,
- * and with two MPIs we couldn't tell where a lazy binding would go. */
-static void *function_for(const struct av_binding *binding)
+/* Stubs for running without MPI mostly lack that name, and so does whatever only sounds like MPI.
+ */
+static bool has_profiling_name(const struct link_map *object, const char *name)
 {
     char profiling_name[80] = "P";
-    const char *plain_name = binding->name + (binding->name[0] == 'P');
+    const char *plain_name = name + (name[0] == 'P');
     if (strlen(plain_name) + 2 > sizeof profiling_name)
-        return NULL;
+        return false;
     memcpy(profiling_name + 1, plain_name, strlen(plain_name) + 1);
+    return av_object_function(object, profiling_name);
+}
 
+void *av_pmpi_wrapper_of_symbol(const char *name, void *address)
+{
+    const struct link_map *object = address ? av_object_at(address) : NULL;
+    return object && has_profiling_name(object, name) ? av_pmpi_wrapper_of(name, address) : NULL;
+}
+
+static void *choose_wrapper(const struct av_binding *binding);
+static struct av_rebinder rebinder = {.is_of_interest = av_pmpi_is_timed, .choose = choose_wrapper};
+
+/* NULL unless some object is an MPI. Where several define the name, a lazy binding goes to the
+ * first only among those that the program started with, as all before libc are. */
+static void *function_for(const struct av_binding *binding)
+{
     const struct link_map *object = av_own_object();
     while (object->l_prev)
         object = object->l_prev;
     void *first = NULL;
-    unsigned libraries = 0;
+    bool has_mpi = false;
+    bool is_certain = false;
+    bool first_wins = __atomic_load_n(&rebinder.loads, __ATOMIC_RELAXED) == 0;
     for (; object; object = object->l_next) {
-        first = first ? first : av_object_function(object, binding->name);
-        libraries += av_object_function(object, profiling_name) != NULL;
+        void *function = av_object_function(object, binding->name);
+        if (function)
+            is_certain = !first || first_wins;
+        first = first ? first : function;
+        if (!first && first_wins && av_is_c_library(object))
+            first_wins = false;
+        has_mpi |= has_profiling_name(object, binding->name);
     }
+    if (!has_mpi)
+        return NULL;
     if (!binding->is_lazy)
-        return libraries > 0 ? binding->bound : NULL;
-    return libraries == 1 ? first : NULL;
+        return binding->bound;
+    return is_certain ? first : NULL;
 }
 
 static void *choose_wrapper(const struct av_binding *binding)
@@ -64,8 +89,6 @@ static void *choose_wrapper(const struct av_binding *binding)
 
 __attribute__((constructor)) void av_pmpi_bind_new_objects(void)
 {
-    static struct av_rebinder rebinder = {.is_of_interest = av_pmpi_is_timed,
-                                          .choose = choose_wrapper};
     av_rebind(&rebinder);
 }
 

@@ -19,6 +19,8 @@
 /* binding.c. Quick if nothing has been loaded since the last time. */
 void av_pmpi_bind_new_objects(void);
 bool av_pmpi_is_timed(const char *name);
+/* For what dlsym has found under such a name. NULL unless that is a function of an MPI. */
+void *av_pmpi_wrapper_of_symbol(const char *name, void *address);
 
 /* wrappers.c. For a name that is timed. Returns `function` itself where there is no room. */
 void *av_pmpi_wrapper_of(const char *name, void *function);

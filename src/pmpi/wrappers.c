@@ -28,15 +28,15 @@ static struct target {
     _Atomic uint8_t role;
 } targets[WRAPPERS];
 
-static long time_call(mpi_function *function, struct av_waiter *waiter, PARAMETERS)
+static long time_call(mpi_function *function, struct av_waiter *waiter, uintptr_t frame, PARAMETERS)
 {
     struct av_account *account = waiter->account;
     const av_time began = waiter->mpi_entered_at = av_fine_clock(&waiter->clock);
     const av_time before = av_wait_word_read(&account->in_mpi, began);
     av_wait_word_block(&account->in_mpi, before, began);
-    waiter->mpi_depth++;
+    waiter->mpi_frame = frame;
     const long result = function(ARGUMENTS);
-    waiter->mpi_depth--;
+    waiter->mpi_frame = 0;
     av_wait_word_set(&account->in_mpi,
                      before + av_time_between(began, av_fine_clock(&waiter->clock)));
     atomic_store_explicit(&account->mpi_calls,
@@ -49,18 +49,20 @@ AV_ASIDE static long call_target(PARAMETERS, const struct target *target)
 {
     struct av_waiter *waiter = &av_own_waiter;
     mpi_function *function = target->function;
-    if (waiter->mpi_depth > 0)
+    /* Not a count of calls: an error handler may leave one by an exception, or by longjmp. */
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (frame < waiter->mpi_frame)
         return function(ARGUMENTS);
     const uint8_t role = target->role;
     if (role == ORDINARY)
         return av_wait_rules.times_mpi && av_waiter_has_account(waiter)
-                   ? time_call(function, waiter, ARGUMENTS)
+                   ? time_call(function, waiter, frame, ARGUMENTS)
                    : function(ARGUMENTS);
     if (role == ENDS_JOB)
         av_monitor_end_mpi();
-    waiter->mpi_depth++;
+    waiter->mpi_frame = frame;
     const long result = function(ARGUMENTS);
-    waiter->mpi_depth--;
+    waiter->mpi_frame = 0;
     if (role == BEGINS_JOB && (int)result == 0)
         av_monitor_begin_mpi();
     return result;

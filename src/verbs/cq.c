@@ -82,12 +82,13 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
     av_waiter_begin_sleep();
     if (av_is_real(channel->context)) {
         const int result = AV_SYSTEM(ibv_get_cq_event, channel, cq, cq_context);
-        av_waiter_end_sleep(channel->fd, result == 0 ? 0 : AV_NEVER);
+        av_waiter_end_sleep(channel->fd, result == 0 ? 0 : AV_NEVER, 0);
         return result;
     }
     struct av_event *event;
     const int error = av_event_take(&av_channel_of(channel)->events, &event);
-    av_waiter_end_sleep(channel->fd, error ? AV_NEVER : event->raised_at);
+    av_waiter_end_sleep(channel->fd, error ? AV_NEVER : event->raised_at,
+                        error ? 0 : event->occupied);
     if (error)
         return av_refuse_with_minus_one(-error);
     *cq = event->object;

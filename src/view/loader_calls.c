@@ -37,10 +37,8 @@ static void *our_function(void *handle, const char *name, const char *version)
         av_pmpi_bind_new_objects();
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
         return NULL;
-    if (!version && av_pmpi_is_timed(name)) {
-        void *function = av_next()->dlsym(handle, name);
-        return function ? av_pmpi_wrapper_of(name, function) : NULL;
-    }
+    if (!version && av_pmpi_is_timed(name))
+        return av_pmpi_wrapper_of_symbol(name, av_next()->dlsym(handle, name));
     return av_replacement_in(handle, name, version);
 }
 

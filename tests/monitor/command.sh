@@ -86,3 +86,12 @@ test_program_goes_on_when_its_report_fails() {
     equals "$(grep -c -e FAILED -e "can't write" output)" 1
     equals "$(find folder -mindepth 1)" ""
 }
+
+test_thread_outlives_a_plug_in_that_holds_the_library() {
+    needs cc
+    needs_plain_build
+    cc -shared -fPIC -DPLUG_IN -o plug_in.so "$here/../monitor/plug_in.c" "$build/lib/libvapi.a" \
+        -Wl,--exclude-libs,ALL -pthread -ldl
+    cc -o host "$here/../monitor/plug_in.c" -pthread -ldl
+    expect 0 env ANYVERBS_BACKEND=tcp ./host ./plug_in.so
+}

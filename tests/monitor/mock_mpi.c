@@ -41,6 +41,13 @@ long MPI_Rget_accumulate(int a, long b, int c, long d, int e, long f, int g, lon
 }
 WITH_PROFILING_NAME(MPI_Rget_accumulate);
 
+int MPI_Comm_call_errhandler(void (*handler)(void))
+{
+    handler();
+    return 0;
+}
+WITH_PROFILING_NAME(MPI_Comm_call_errhandler);
+
 double MPI_Wtime(void)
 {
     return 0.5;

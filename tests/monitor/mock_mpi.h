@@ -11,6 +11,7 @@ int MPI_Probe(void);
 /* MPI's longest list. Returns the digits as one number. */
 long MPI_Rget_accumulate(int a, long b, int c, long d, int e, long f, int g, long h, int i, long j,
                          int k, long l, int m);
+int MPI_Comm_call_errhandler(void (*handler)(void));
 double MPI_Wtime(void);
 
 #endif

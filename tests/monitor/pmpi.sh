@@ -48,3 +48,15 @@ test_nothing_is_timed_unless_asked() {
     expect 0 "$anyverbs" run --monitor counts --report folder ./job
     [[ ! -e folder ]] || fail "there is a report"
 }
+
+test_names_that_only_sound_like_mpi_are_left_alone() {
+    build_job -shared -fPIC -Wl,-z,lazy
+    cc -shared -fPIC -o stubs.so "$here/../monitor/mock_stubs.c"
+    cc -o loader "$here/../monitor/mock_loader.c" -ldl
+    expect 0 "$anyverbs" run -- ./loader ./job ./stubs.so
+}
+
+test_timing_goes_on_after_a_call_that_never_returned() {
+    build_job -DESCAPE
+    is_timed ./job
+}

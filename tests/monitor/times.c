@@ -8,6 +8,7 @@
 #include <anyverbs/anyverbs.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -151,6 +152,78 @@ static void sleeping_on_the_channels_descriptor_is_waiting(struct test_side *sid
     }
 }
 
+static void *cause_and_take_event(void *end)
+{
+    test_set_state(end, IBV_QPS_ERR);
+    take_event(end);
+    return NULL;
+}
+
+static void time_before_a_threads_first_call_is_no_wait(struct test_side *side)
+{
+    struct test_end *end = connect_with_channel(side);
+    pthread_t thread;
+    test_post_receive(end, 1, 0, 8);
+    CHECK_EQ(ibv_req_notify_cq(end->recv_cq, 0), 0);
+    compute(SPELL);
+    CHECK_EQ(pthread_create(&thread, NULL, cause_and_take_event, end), 0);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+    CHECK_GE(whole_run().useful_ns, SPELL);
+}
+
+static _Atomic bool has_caused_event;
+
+static void *cause_event_later(void *end)
+{
+    test_sleep_ms(SPELL_MS);
+    test_set_state(end, IBV_QPS_ERR);
+    has_caused_event = true;
+    return NULL;
+}
+
+static void sleep_that_no_event_would_end_is_useful(struct test_side *side)
+{
+    if (access("/proc/self/syscall", R_OK) != 0)
+        test_skip("the kernel doesn't say what a thread is blocked in");
+    struct test_end *end = connect_with_channel(side);
+    pthread_t thread;
+    test_post_receive(end, 1, 0, 8);
+    CHECK_EQ(ibv_req_notify_cq(end->recv_cq, 0), 0);
+    CHECK_EQ(pthread_create(&thread, NULL, cause_event_later, end), 0);
+    while (!has_caused_event)
+        test_sleep_ms(1);
+    take_event(end);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+    CHECK_GE(whole_run().useful_ns, SPELL);
+}
+
+static void cost_of_short_sleeps_is_waiting_too(struct test_side *side)
+{
+    enum {
+        NAPS = 20,
+        LEAST_COST = 5000,
+    };
+    if (TEST_UNDER_TSAN)
+        test_skip("under ThreadSanitizer, the time between two polls looks like work");
+    const struct test_end *end = test_connect(side, NULL);
+    const int naps = anyverbs_region("naps");
+    uint64_t useful = UINT64_MAX;
+    /* A try fails if the thread is often interrupted. */
+    WAIT_WHILE(useful >= NAPS * LEAST_COST)
+    {
+        const uint64_t before = figures_now(naps).useful_ns;
+        poll_in_vain(end, 2);
+        CHECK_EQ(anyverbs_region_begin(naps), 0);
+        for (int i = 0; i < NAPS; i++) {
+            compute(LEAST_COST);
+            usleep(100);
+            poll_in_vain(end, 1);
+        }
+        CHECK_EQ(anyverbs_region_end(naps), 0);
+        useful = figures_now(naps).useful_ns - before;
+    }
+}
+
 static void *wait_a_spell(void *end)
 {
     poll_in_vain(end, 2);
@@ -239,6 +312,9 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(what_follows_a_drain_or_precedes_a_post_is_useful, TEST_ONCE),
     TEST_SCENARIO(others_see_a_wait_in_progress, TEST_APART),
     TEST_SCENARIO(sleeping_on_the_channels_descriptor_is_waiting, TEST_ONCE),
+    TEST_SCENARIO(time_before_a_threads_first_call_is_no_wait, TEST_ONCE),
+    TEST_SCENARIO(sleep_that_no_event_would_end_is_useful, TEST_ONCE),
+    TEST_SCENARIO(cost_of_short_sleeps_is_waiting_too, TEST_ONCE),
     TEST_SCENARIO(threads_that_follow_each_other_add_up, TEST_ONCE),
     TEST_SCENARIO(regions_nest_and_add_up, TEST_ONCE),
     TEST_SCENARIO(bad_regions_are_refused, TEST_ONCE),
