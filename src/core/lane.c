@@ -113,7 +113,8 @@ static void dwell(const struct av_lane *lane)
             return;
 }
 
-static void work_for_poll(struct av_lane *lane, bool is_only_lane, struct av_waiter *waiter)
+static void work_for_poll(struct av_lane *lane, const void *cq, bool is_only_lane,
+                          struct av_waiter *waiter)
 {
     const av_time now = av_lane_clock(lane);
     const bool is_waiting = lane->was_polled_in_vain || lane->burst_length == 1;
@@ -140,7 +141,7 @@ static void work_for_poll(struct av_lane *lane, bool is_only_lane, struct av_wai
     if (arrived && waiter)
         waiter->has_news = true;
     else if (is_drowsy)
-        av_lane_offer_doze(lane, waiter);
+        av_lane_offer_doze(lane, cq, waiter);
 }
 
 bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, bool is_only_lane,
@@ -151,7 +152,7 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
     const uint32_t polls = count_up(&lane->watch.polls);
     const bool is_shut_out = av_lock_is_wanted(&lane->lock) || !av_lock_try(&lane->lock);
     if (!is_shut_out) {
-        work_for_poll(lane, is_only_lane, waiter);
+        work_for_poll(lane, completions, is_only_lane, waiter);
         av_unlock(&lane->lock);
     } else if (waiter) {
         waiter->dozer.is_shut_out = true;

@@ -122,7 +122,8 @@ void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline
 
 /* lane_doze.c. All need the lock. */
 void av_lane_compare_cores(struct av_lane *lane, struct av_parting *parting);
-void av_lane_offer_doze(struct av_lane *lane, struct av_waiter *waiter);
+/* `cq` only tells one CQ from another. */
+void av_lane_offer_doze(struct av_lane *lane, const void *cq, struct av_waiter *waiter);
 void av_lane_ring_dozers(struct av_lane *lane);
 
 /* For whoever may have changed what a sleeping poller waits for: its memory, a CQ, or a timer. */

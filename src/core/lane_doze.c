@@ -22,8 +22,9 @@ static void lend_watch(struct av_lane *lane, struct av_doze_source *source)
     }
 }
 
-AV_ASIDE void av_lane_offer_doze(struct av_lane *lane, struct av_waiter *waiter)
+AV_ASIDE void av_lane_offer_doze(struct av_lane *lane, const void *cq, struct av_waiter *waiter)
 {
+    av_dozer_note_cq(&waiter->dozer, cq);
     struct av_doze_source *source = av_dozer_source(&waiter->dozer, lane);
     const uint64_t bell = av_dozer_bell_bit(waiter);
     waiter->dozer.is_blind |= !source || !bell;

@@ -106,6 +106,8 @@ AV_HOT static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ib
             break;
         }
     }
+    if (ours->state == IBV_QPS_ERR) /* they were flushed */
+        av_lane_wake_dozers(ours->lane);
     av_unlock(&ours->lane->lock);
     if (error && bad_wr)
         *bad_wr = wr;

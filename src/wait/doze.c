@@ -11,6 +11,7 @@
 enum {
     SPARE_ROUND_POLLS = 4,
     MOST_ROUND_POLLS = 64,
+    MOST_LAP_POLLS = 1024,
     /* Where no message would wake us, we are late by at most this part of the wait. */
     BLIND_DOZE_SHARE = 8,
 };
@@ -30,8 +31,20 @@ struct av_doze_source *av_dozer_source(struct av_dozer *dozer, const void *key)
 void av_dozer_begin_round(struct av_dozer *dozer)
 {
     dozer->is_gathering = true;
-    dozer->is_blind = dozer->is_shut_out = false;
+    dozer->is_blind = dozer->is_shut_out = dozer->is_amid_lap = false;
+    dozer->first_cq = NULL;
     dozer->round_polls = dozer->source_count = 0;
+}
+
+void av_dozer_note_cq(struct av_dozer *dozer, const void *cq)
+{
+    if (!dozer->first_cq) {
+        dozer->first_cq = cq;
+        dozer->first_cq_polled_at = dozer->round_polls;
+        dozer->is_amid_lap = true;
+    } else if (cq == dozer->first_cq && dozer->round_polls != dozer->first_cq_polled_at) {
+        dozer->is_amid_lap = false;
+    }
 }
 
 static bool all_are_quiet(const struct av_dozer *dozer)
@@ -77,8 +90,11 @@ bool av_dozer_sleep(struct av_waiter *waiter, av_time now)
 
 enum av_round av_dozer_count_poll(struct av_dozer *dozer)
 {
-    if (++dozer->round_polls >= MOST_ROUND_POLLS)
-        return AV_ROUND_FAILED;
+    dozer->round_polls++;
+    if (dozer->is_amid_lap)
+        return dozer->round_polls < MOST_LAP_POLLS ? AV_ROUND_GOES_ON : AV_ROUND_FAILED;
     const bool is_complete = dozer->round_polls >= 2 * dozer->source_count + SPARE_ROUND_POLLS;
-    return is_complete && all_are_quiet(dozer) ? AV_ROUND_COMPLETE : AV_ROUND_GOES_ON;
+    if (is_complete && all_are_quiet(dozer))
+        return AV_ROUND_COMPLETE;
+    return dozer->round_polls < MOST_ROUND_POLLS ? AV_ROUND_GOES_ON : AV_ROUND_FAILED;
 }

@@ -63,7 +63,11 @@ struct av_dozer {
     /* The round before a sleep. */
     bool is_shut_out; /* of a lane, by a thread that may be bringing news */
     bool is_blind;    /* something that it polls can't wake it */
-    uint8_t round_polls;
+    bool is_amid_lap; /* it has yet to come back to the first CQ, and the others may hold something
+                       */
+    const void *first_cq;
+    uint16_t first_cq_polled_at; /* in polls, as the next */
+    uint16_t round_polls;
     uint8_t source_count;
     struct av_doze_source sources[AV_MOST_SOURCES];
 };
@@ -87,6 +91,7 @@ enum av_round {
 
 /* doze.c */
 void av_dozer_begin_round(struct av_dozer *dozer);
+void av_dozer_note_cq(struct av_dozer *dozer, const void *cq);
 enum av_round av_dozer_count_poll(struct av_dozer *dozer);
 /* Returns whether anything woke it. */
 bool av_dozer_sleep(struct av_waiter *waiter, av_time now);

@@ -17,13 +17,14 @@
 
 enum {
     BOUND_NS = 1000 * 1000,
+    SHORTEST_NS = 20 * 1000,
     FLAG_AT = 64,
     /* After these, the library trusts the program to watch the sockets. */
     WARM_UP_PINGS = 50,
 };
 
 static _Thread_local struct {
-    uint64_t sleeps;
+    uint64_t sleeps, long_sleeps;
     void (*before_endless_sleep)(void *argument);
     void *argument;
     bool was_woken;
@@ -34,6 +35,7 @@ static long sleep_in_ppoll(long (*kernel)(long, ...), long *words)
     const struct timespec *limit = (const struct timespec *)words[2];
     const bool is_doze = limit && (limit->tv_sec > 0 || limit->tv_nsec > 0);
     poller.sleeps += is_doze;
+    poller.long_sleeps += is_doze && limit->tv_nsec > SHORTEST_NS;
     CHECK(!is_doze || (limit->tv_sec == 0 && limit->tv_nsec <= BOUND_NS));
     if (!is_doze || limit->tv_nsec < BOUND_NS || !poller.before_endless_sleep)
         return kernel(SYS_ppoll, words[0], words[1], words[2], words[3], words[4]);
@@ -152,11 +154,27 @@ static void *fail_qp(void *end)
     return NULL;
 }
 
-static void fail_qp_from_another_thread(void *end)
+static void *post_receive(void *end)
+{
+    test_post_receive(end, 2, 0, 1);
+    return NULL;
+}
+
+static void run_in_thread(void *(*body)(void *), void *end)
 {
     pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, fail_qp, end), 0);
+    CHECK_EQ(pthread_create(&thread, NULL, body, end), 0);
     CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+static void fail_qp_from_another_thread(void *end)
+{
+    run_in_thread(fail_qp, end);
+}
+
+static void post_receive_from_another_thread(void *end)
+{
+    run_in_thread(post_receive, end);
 }
 
 static void another_thread_wakes_the_sleeper(struct test_side *side)
@@ -167,6 +185,7 @@ static void another_thread_wakes_the_sleeper(struct test_side *side)
     memset((uint8_t *)end->mr->addr + FLAG_AT, 0, 2);
     test_post_receive(end, 1, 0, 1);
     sleep_until_news(end, fail_qp_from_another_thread, end);
+    sleep_until_news(end, post_receive_from_another_thread, end);
     test_close_all(side);
     CHECK_EQ(test_count_descriptors(), descriptors);
 }
@@ -180,6 +199,25 @@ static void poll_in_vain(const struct test_end *end, int times, int64_t gap_ns)
              next && test_now_ns() < next;)
             continue;
     }
+}
+
+/* A completion that lies in one of them would wake nobody. */
+static void all_cqs_are_polled_before_each_sleep(struct test_side *side)
+{
+    enum {
+        CQS = 100,
+        SLEEPS = 20,
+    };
+    needs_quick_polls();
+    setenv("ANYVERBS_WAIT", "sleep", 1);
+    setenv("ANYVERBS_PROGRESS", "shared", 1);
+    struct test_end *ends[CQS];
+    test_connect_many(side, NULL, ends, CQS);
+    uint64_t polls = 0;
+    WAIT_WHILE(poller.long_sleeps < SLEEPS)
+    for (size_t i = 0; i < 10 * CQS; i++, polls++)
+        poll_in_vain(ends[i % CQS], 1, 0);
+    CHECK_GE(polls, poller.long_sleeps * CQS);
 }
 
 static void program_that_works_between_polls_never_sleeps(struct test_side *side)
@@ -231,6 +269,7 @@ static void spin_never_sleeps(struct test_side *side)
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(message_wakes_the_sleeper, TEST_APART | TEST_PER_QP | TEST_SHARED),
     TEST_SCENARIO(another_thread_wakes_the_sleeper, TEST_ALONE),
+    TEST_SCENARIO(all_cqs_are_polled_before_each_sleep, TEST_ONCE),
     TEST_SCENARIO(program_that_works_between_polls_never_sleeps, TEST_ONCE),
     TEST_SCENARIO(auto_sleeps_on_a_crowded_core, TEST_ONCE),
     TEST_SCENARIO(spin_never_sleeps, TEST_ONCE),
