@@ -71,7 +71,7 @@ __attribute__((destructor)) static void cancel_farewell(void)
 }
 
 /* The lowest that is free, so that threads which follow each other add to one account. */
-static int8_t find_seat(struct av_waiter *waiter)
+static int16_t find_seat(struct av_waiter *waiter)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     char name[16] = "";
@@ -81,7 +81,7 @@ static int8_t find_seat(struct av_waiter *waiter)
         return -1;
     for (uint64_t taken = taken_seats; taken != UINT64_MAX;)
         if (atomic_compare_exchange_weak(&taken_seats, &taken, taken | (taken + 1)))
-            return (int8_t)(1 + __builtin_ctzll(~taken));
+            return (int16_t)(1 + __builtin_ctzll(~taken));
     return -1;
 }
 

@@ -18,7 +18,7 @@ struct av_waiter {
     uintptr_t mpi_frame; /* on its stack, that of the MPI call that it is in; or 0 */
     bool has_news;       /* something has arrived in this poll, though perhaps no completion */
     bool has_armed;      /* a CQ, so it may sleep where we don't see it */
-    int8_t seat; /* 1 and its account's place; 0 until it needs one, and -1 if it gets none */
+    int16_t seat; /* 1 and its account's place; 0 until it needs one, and -1 if it gets none */
     av_time entered_at, left_at; /* of its last call that was timed */
     av_time mpi_entered_at;
     av_time waited;
