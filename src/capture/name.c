@@ -1,5 +1,6 @@
 #include "capture/name.h"
 
+#include "core/log_setting.h"
 #include "core/system.h"
 #include "core/text.h"
 
@@ -22,25 +23,6 @@ static const char *last_part(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* Only in the last part: the folder may be the current one, whose name nobody chose for us. */
-static int expand(const char *pattern, char path[PATH_MAX], struct av_reason *why)
-{
-    const char *next = last_part(pattern);
-    int length = snprintf(path, PATH_MAX, "%.*s", (int)(next - pattern), pattern);
-    for (; *next && length < PATH_MAX; next++) {
-        const size_t room = (size_t)(PATH_MAX - length);
-        if (*next != '%' || *++next == '%')
-            length += snprintf(path + length, room, "%c", *next);
-        else if (*next == 'p')
-            length += snprintf(path + length, room, "%d", getpid());
-        else
-            return av_fail(why, EINVAL, "use %%p for the process id, and %%%% for a %%");
-    }
-    if (length >= PATH_MAX || strlen(last_part(path)) > NAME_MAX)
-        return av_fail(why, EINVAL, "the name is too long");
-    return 0;
-}
-
 static bool is_filled(const struct stat *status)
 {
     return S_ISREG(status->st_mode) && status->st_size > 0;
@@ -58,7 +40,7 @@ int av_capture_check_name(const char *pattern, struct av_reason *why)
     char path[PATH_MAX];
     if (strcmp(pattern, "-") == 0)
         return av_fail(why, EINVAL, "the standard output is the program's; name a file or a FIFO");
-    const int error = expand(pattern, path, why);
+    const int error = av_log_path(pattern, path, why);
     if (error)
         return error;
     struct stat status;
@@ -110,7 +92,7 @@ static bool add_number(const char *wanted, unsigned number, char path[PATH_MAX])
 int av_capture_claim_name(const char *pattern, char path[PATH_MAX], struct av_reason *why)
 {
     char wanted[PATH_MAX];
-    const int error = expand(pattern, wanted, why);
+    const int error = av_log_path(pattern, wanted, why);
     if (error)
         return error;
     memcpy(path, wanted, strlen(wanted) + 1);

@@ -106,9 +106,9 @@ static int read_status(const char *name, int *status, struct av_reason *why)
         name += strlen("IBV_WC_");
     struct av_guess guess = {.typed = name, .typed_length = strlen(name)};
     for (*status = IBV_WC_SUCCESS + 1; *status <= IBV_WC_GENERAL_ERR; ++*status) {
-        if (strcasecmp(name, av_status_name(*status)) == 0)
+        if (strcasecmp(name, av_status_name((enum ibv_wc_status) * status)) == 0)
             return 0;
-        av_guess_offer(&guess, av_status_name(*status));
+        av_guess_offer(&guess, av_status_name((enum ibv_wc_status) * status));
     }
     if (guess.best)
         return av_fail(why, EINVAL, "no such error status; did you mean %s?", guess.best);

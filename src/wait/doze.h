@@ -63,8 +63,7 @@ struct av_dozer {
     /* The round before a sleep. */
     bool is_shut_out; /* of a lane, by a thread that may be bringing news */
     bool is_blind;    /* something that it polls can't wake it */
-    bool is_amid_lap; /* it has yet to come back to the first CQ, and the others may hold something
-                       */
+    bool is_amid_lap; /* not yet back at the first CQ; the others may hold something */
     const void *first_cq;
     uint16_t first_cq_polled_at; /* in polls, as the next */
     uint16_t round_polls;
