@@ -118,7 +118,9 @@ static void take_nak(struct av_qp *qp, const struct av_piece *nak)
         av_completer_fail(qp, IBV_WC_REM_INV_REQ_ERR);
         return;
     }
-    if (nak->detail == AV_NAK_NOT_READY && !qp->requester.was_answered) {
+    /* A peer that has answered, or has sent a request of its own, was ready and has been reset. */
+    if (nak->detail == AV_NAK_NOT_READY && !qp->requester.was_answered &&
+        !qp->responder.is_established) {
         av_completer_back_off(qp, AV_REFUSED_FOR_NOW);
         return;
     }

@@ -286,6 +286,26 @@ static void slow_destroying_spares_the_neighbour(struct test_side *side)
     destroy_under_traffic(side, 12);
 }
 
+static void peer_that_sent_and_was_reset_gets_no_patience(struct test_side *side)
+{
+    const struct test_options options = flow_options("1h");
+    struct test_end *end = test_connect(side, &options);
+    if (side->is_requester)
+        test_post_receive(end, 1, 0, 8);
+    test_barrier(side);
+    if (side->is_responder) {
+        test_post(end, IBV_WR_SEND, 1, 0, 8);
+        test_expect_send(end, 1, IBV_WC_SUCCESS);
+        reset_qp(end);
+    }
+    test_barrier(side);
+    if (side->is_requester) {
+        test_expect_receive(end, 1, IBV_WC_SUCCESS);
+        test_post(end, IBV_WR_SEND, 2, 0, 8);
+        test_expect_failure(end, 2, IBV_WC_RETRY_EXC_ERR);
+    }
+}
+
 static void slow_closing_the_device_fails_the_peer(struct test_side *side)
 {
     const struct test_options options = flow_options(test_is_on_roce() ? "5s" : "1h");
@@ -304,6 +324,7 @@ static void slow_closing_the_device_fails_the_peer(struct test_side *side)
 static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(signals_that_interrupt_are_harmless, TEST_APART),
     TEST_SCENARIO(new_programs_inherit_and_harm_nothing, TEST_APART | TEST_ON_TCP | TEST_ON_SHM),
+    TEST_SCENARIO(peer_that_sent_and_was_reset_gets_no_patience, TEST_APART | TEST_ON_STREAMS),
     TEST_SCENARIO(destroying_spares_the_neighbour, TEST_APART | TEST_SHARED | TEST_ON_STREAMS),
     TEST_SCENARIO(slow_signals_that_restart_are_harmless, TEST_APART | TEST_EVERY_PROGRESS),
     TEST_SCENARIO(slow_new_programs_inherit_and_harm_nothing, TEST_APART),
