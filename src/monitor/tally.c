@@ -1,6 +1,7 @@
 #include "monitor/tally.h"
 
 #include "core/lock.h"
+#include "core/numbers.h"
 #include "monitor/edition.h"
 
 #include <stdlib.h>
@@ -220,7 +221,7 @@ static uint32_t *slot_for(const struct av_sheet *sheet, const struct av_tally *t
 static bool grow_peers(const struct av_sheet *sheet, struct av_tally *tally)
 {
     struct av_tally larger = *tally;
-    larger.peer_slots = tally->peer_slots ? 2 * tally->peer_slots : FIRST_PEER_SLOTS;
+    larger.peer_slots = 2 * tally->peer_slots;
     larger.peers = calloc(larger.peer_slots, sizeof *larger.peers);
     if (!larger.peers)
         return false;
@@ -231,7 +232,8 @@ static bool grow_peers(const struct av_sheet *sheet, struct av_tally *tally)
                 tally->peers[slot];
     }
     free(tally->peers);
-    *tally = larger;
+    tally->peers = larger.peers;
+    tally->peer_slots = larger.peer_slots;
     return true;
 }
 
@@ -241,8 +243,12 @@ struct av_flow *av_tally_flow_to(struct av_tally *tally, const struct av_port_na
     struct av_sheet *sheet = sheet_of(tally);
     if (!sheet)
         return tally->flow;
-    const uint32_t known =
-        tally->peers ? *slot_for(sheet, tally, peer_port, peer_qp_number) : OTHERS;
+    if (!tally->peers)
+        tally->peers = calloc(FIRST_PEER_SLOTS, sizeof *tally->peers);
+    if (!tally->peers)
+        return tally->flow;
+    tally->peer_slots = AV_MAX(tally->peer_slots, FIRST_PEER_SLOTS);
+    const uint32_t known = *slot_for(sheet, tally, peer_port, peer_qp_number);
     if (known != OTHERS)
         return &sheet->flows[known];
     if (tally->peer_count == MOST_PEERS ||
