@@ -78,6 +78,7 @@ test_killed_processes_leave_what_they_had() {
 }
 
 test_program_goes_on_when_its_report_fails() {
+    [[ $sanitizers != thread ]] || skip "ThreadSanitizer writes a file of its own at the start"
     (
         ulimit -f 0
         "$anyverbs" run --backend tcp --report folder "$move_data" || echo FAILED
