@@ -1,6 +1,7 @@
 #include "report/live.h"
 
 #include "cli/report.h"
+#include "core/system.h"
 #include "report/arrays.h"
 #include "report/listing.h"
 #include "report/watch.h"
@@ -264,20 +265,20 @@ void show_live(av_time interval)
     catch_unless_ignored(SIGTERM);
     enter_screen();
     list_again(&view);
-    av_time due = monotonic_now() + interval;
+    av_time due = av_clock() + interval;
     while (!ending_signal && !has_hung_up(STDOUT_FILENO)) {
         draw(&view);
-        const av_time now = monotonic_now();
+        const av_time now = av_clock();
         timeout(due > now ? (int)((due - now) / AV_MILLISECOND) + 1 : 0);
         const int key = getch();
         if (key == 'q' || key == 'Q')
             break;
         obey(&view, key);
         obey_folding(&view, key);
-        if (monotonic_now() >= due) {
+        if (av_clock() >= due) {
             watch_look(&view.watch);
             list_again(&view);
-            due = monotonic_now() + interval;
+            due = av_clock() + interval;
         }
     }
     leave_screen();

@@ -1,23 +1,15 @@
 #include "report/watch.h"
 
 #include "cli/report.h"
+#include "core/system.h"
 #include "monitor/survey.h"
 #include "report/recent.h"
-
-#include <time.h>
-
-av_time monotonic_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (av_time)now.tv_sec * AV_SECOND + (av_time)now.tv_nsec;
-}
 
 void watch_look(struct watch *watch)
 {
     struct av_figures *processes = NULL;
     size_t count = 0;
-    const av_time now = monotonic_now();
+    const av_time now = av_clock();
     const int status = av_survey_all(&processes, &count);
     if (status < 0)
         die(EXIT_OWN_ERROR, "can't look at the running processes: %s", strerror(-status));

@@ -13,6 +13,4 @@ struct watch {
 /* From the second time on, the snapshot has recent figures. */
 void watch_look(struct watch *watch);
 
-av_time monotonic_now(void);
-
 #endif
