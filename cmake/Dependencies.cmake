@@ -54,5 +54,16 @@ else()
                  "(Debian: libncurses-dev, libjansson-dev)")
 endif()
 
+find_path(SCOTCH_INCLUDE_DIR scotch.h PATH_SUFFIXES scotch)
+find_library(SCOTCH_LIBRARY scotch)
+find_library(SCOTCH_ERROR_LIBRARY scotcherr)
+if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY AND SCOTCH_INCLUDE_DIR AND SCOTCH_LIBRARY AND SCOTCH_ERROR_LIBRARY)
+  set(can_build_place ON)
+else()
+  set(can_build_place OFF)
+  message(STATUS "`anyverbs graph` and `anyverbs place` are left out: jansson or Scotch is missing "
+                 "(Debian: libjansson-dev, libscotch-dev)")
+endif()
+
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

@@ -2,7 +2,7 @@ add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototyp
                     -Wformat=2 -Wundef -Wvla -Wwrite-strings)
 
 file(GLOB device_sources CONFIGURE_DEPENDS util/*.c core/*.c link/*.c roce/*.c backend_*/*.c verbs/*.c
-     cm/*.c capture/*.c inject/*.c seal/*.c monitor/*.c wait/*.c check/setting.c)
+     cm/*.c capture/*.c inject/*.c seal/*.c monitor/*.c wait/*.c trace/*.c check/setting.c)
 
 function(compile_device target)
   target_sources(${target} PRIVATE ${device_sources})
@@ -52,13 +52,14 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/check/CMakeLists.txt)
 endif()
 add_subdirectory(vapi)
 add_subdirectory(cli)
+add_subdirectory(tool)
 
 # All that is installed, without the tests.
 get_directory_property(vapi_targets DIRECTORY vapi BUILDSYSTEM_TARGETS)
 add_custom_target(product)
 add_dependencies(product anyverbs anyverbs_cli ${vapi_targets})
 
-foreach(program report cosched)
+foreach(program report cosched place probe)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${program}/CMakeLists.txt)
     add_subdirectory(${program})
   endif()

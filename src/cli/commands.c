@@ -107,6 +107,24 @@ static const struct command commands[] = {
         .hand_over = become_report,
     },
     {
+        .name = "graph",
+        .operands = "[OPTION...] DIR...",
+        .summary = "show the task graph and the traffic of `run --trace DIR`",
+        .hand_over = become_graph,
+    },
+    {
+        .name = "probe",
+        .operands = "[OPTION...]",
+        .summary = "measure hosts and links, under mpirun or srun, and write a hosts file",
+        .hand_over = become_probe,
+    },
+    {
+        .name = "place",
+        .operands = "--trace DIR --hosts FILE [OPTION...] | --dag FILE [OPTION...]",
+        .summary = "place ranks for Open MPI or Slurm, or schedule a task graph",
+        .hand_over = become_place,
+    },
+    {
         .name = "bench",
         .operands = "[OPTION...] [HOST | --serve]",
         .summary = "measure latency, bandwidth and more, here or between two hosts",

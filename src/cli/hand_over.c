@@ -48,3 +48,28 @@ void become_report(char **words)
 {
     become_reporter((char[]){"report"}, words);
 }
+
+static noreturn void become_placer(char *command, char **words)
+{
+    if (!HAS_PLACE_PROGRAM)
+        die(EXIT_OWN_ERROR,
+            "this build has no `anyverbs %s`; install libjansson-dev and libscotch-dev (Fedora: "
+            "jansson-devel and scotch-devel), and run cmake and the build again",
+            command);
+    become("lib/anyverbs/anyverbs-place", command, words);
+}
+
+void become_graph(char **words)
+{
+    become_placer((char[]){"graph"}, words);
+}
+
+void become_place(char **words)
+{
+    become_placer((char[]){"place"}, words);
+}
+
+void become_probe(char **words)
+{
+    become("lib/anyverbs/anyverbs-probe", NULL, words);
+}

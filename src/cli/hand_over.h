@@ -7,5 +7,8 @@
 noreturn void become_bench(char **words);
 noreturn void become_top(char **words);
 noreturn void become_report(char **words);
+noreturn void become_graph(char **words);
+noreturn void become_place(char **words);
+noreturn void become_probe(char **words);
 
 #endif

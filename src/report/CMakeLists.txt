@@ -4,13 +4,12 @@ if(NOT can_build_report)
 endif()
 
 # All that needs neither a terminal nor running processes, for the tests too.
-add_library(report_parts STATIC arrays.c bars.c efficiency.c files.c findings.c grouping.c html.c
-            json.c links.c listing.c markup.c matrix.c nameless.c options.c prometheus.c reader.c
-            recent.c rows.c run.c snapshot.c summary.c table.c traffic.c words.c ../cli/report.c)
-target_include_directories(report_parts PUBLIC .. ${PROJECT_SOURCE_DIR}/include)
+add_library(report_parts STATIC bars.c efficiency.c files.c findings.c grouping.c html.c json.c
+            links.c listing.c matrix.c nameless.c options.c phrases.c prometheus.c reader.c recent.c
+            rows.c run.c snapshot.c summary.c traffic.c)
 target_include_directories(report_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(report_parts PUBLIC anyverbs_archive ${JANSSON_LIBRARY} Threads::Threads
-                                          ${CMAKE_DL_LIBS} m)
+target_link_libraries(report_parts PUBLIC tool_parts anyverbs_archive ${JANSSON_LIBRARY}
+                                          Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(report_parts PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(anyverbs_report main.c live.c watch.c)

@@ -2,8 +2,8 @@
 #include "report/charts.h"
 
 #include "report/efficiency.h"
-#include "report/markup.h"
-#include "report/words.h"
+#include "report/phrases.h"
+#include "tool/markup.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "report/efficiency.h"
 
-#include "report/arrays.h"
 #include "report/traffic.h"
+#include "tool/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

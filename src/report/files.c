@@ -2,15 +2,14 @@
 
 #include "cli/report.h"
 #include "monitor/report_text.h"
-#include "report/arrays.h"
 #include "report/reader.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,17 +21,6 @@ enum {
     FIRST_ROOM = 16 * 1024,
     FILE_LIMIT_MIB = 256,
 };
-
-void remark(const char *format, ...)
-{
-    char line[2 * PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    make_printable(line);
-    fprintf(stderr, "anyverbs: %s\n", line);
-}
 
 bool has_report_suffix(const char *name)
 {

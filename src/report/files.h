@@ -15,7 +15,4 @@ struct loaded load_reports(char *const *paths, size_t path_count);
 
 bool has_report_suffix(const char *name);
 
-/* Prints "anyverbs: ..." as one line on stderr. */
-__attribute__((format(printf, 1, 2))) void remark(const char *format, ...);
-
 #endif

@@ -1,9 +1,9 @@
 #include "report/findings.h"
 
 #include "cli/report.h"
-#include "report/arrays.h"
 #include "report/efficiency.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "report/grouping.h"
 
-#include "report/arrays.h"
 #include "report/leaders.h"
 #include "report/nameless.h"
 #include "report/spans.h"
+#include "tool/arrays.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
 
 #include "report/charts.h"
 #include "report/efficiency.h"
-#include "report/markup.h"
+#include "report/phrases.h"
 #include "report/rows.h"
-#include "report/words.h"
+#include "tool/markup.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 #include "cli/report.h"
 #include "core/names.h"
 #include "report/efficiency.h"
+#include "report/phrases.h"
 #include "report/traffic.h"
-#include "report/words.h"
 
 #include <jansson.h>
 #include <math.h>

@@ -2,8 +2,8 @@
  * the flows that are left, and those that belong together end up side by side. */
 #include "report/links.h"
 
-#include "report/arrays.h"
 #include "report/spans.h"
+#include "tool/arrays.h"
 
 #include <stdlib.h>
 

@@ -1,11 +1,11 @@
 #include "report/listing.h"
 
 #include "cli/report.h"
-#include "report/arrays.h"
 #include "report/efficiency.h"
 #include "report/formats.h"
+#include "report/phrases.h"
 #include "report/rows.h"
-#include "report/words.h"
+#include "tool/arrays.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 
 #include "cli/report.h"
 #include "core/system.h"
-#include "report/arrays.h"
 #include "report/listing.h"
 #include "report/watch.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 #include "util/utf8.h"
 
 #include <curses.h>

@@ -5,7 +5,7 @@
 #include "report/live.h"
 #include "report/options.h"
 #include "report/watch.h"
-#include "report/words.h"
+#include "tool/words.h"
 
 #include <errno.h>
 #include <locale.h>

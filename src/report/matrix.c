@@ -1,9 +1,9 @@
 /* The traffic matrix. Its last row and column are for peers that are no ranks. */
 #include "report/charts.h"
 
-#include "report/arrays.h"
 #include "report/traffic.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <inttypes.h>
 #include <math.h>

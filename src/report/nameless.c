@@ -1,8 +1,8 @@
 #include "report/nameless.h"
 
-#include "report/arrays.h"
 #include "report/leaders.h"
 #include "report/spans.h"
+#include "tool/arrays.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,10 @@
 #include "report/formats.h"
 
 #include "core/names.h"
-#include "report/arrays.h"
 #include "report/efficiency.h"
+#include "report/phrases.h"
 #include "report/traffic.h"
-#include "report/words.h"
+#include "tool/arrays.h"
 #include "util/utf8.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "core/names.h"
 #include "monitor/report_text.h"
-#include "report/arrays.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

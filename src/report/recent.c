@@ -1,8 +1,8 @@
 #include "report/recent.h"
 
-#include "report/arrays.h"
 #include "report/efficiency.h"
 #include "report/traffic.h"
+#include "tool/arrays.h"
 
 #include <stdlib.h>
 

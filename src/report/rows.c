@@ -2,9 +2,9 @@
 
 #include "core/names.h"
 #include "report/efficiency.h"
+#include "report/phrases.h"
 #include "report/recent.h"
 #include "report/traffic.h"
-#include "report/words.h"
 
 #include <inttypes.h>
 #include <math.h>

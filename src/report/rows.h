@@ -3,7 +3,7 @@
 #define AV_REPORT_ROWS_H
 
 #include "report/snapshot.h"
-#include "report/table.h"
+#include "tool/table.h"
 
 void add_running_rank(struct table *table, const struct rank *rank, av_time interval);
 void add_reported_rank(struct table *table, const struct rank *rank);

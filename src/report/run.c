@@ -1,10 +1,10 @@
 #include "report/run.h"
 
 #include "cli/report.h"
-#include "report/arrays.h"
 #include "report/efficiency.h"
+#include "report/phrases.h"
 #include "report/spans.h"
-#include "report/words.h"
+#include "tool/arrays.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 #include "report/snapshot.h"
 
-#include "report/arrays.h"
 #include "report/efficiency.h"
 #include "report/grouping.h"
 #include "report/links.h"
 #include "report/traffic.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* A run as plain text. What matters most comes last, where a terminal still shows it. */
 #include "report/formats.h"
 
-#include "report/arrays.h"
 #include "report/efficiency.h"
+#include "report/phrases.h"
 #include "report/rows.h"
-#include "report/words.h"
+#include "tool/arrays.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "report/traffic.h"
 
-#include "report/arrays.h"
 #include "report/links.h"
+#include "tool/arrays.h"
 
 #include <stdio.h>
 #include <stdlib.h>

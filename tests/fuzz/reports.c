@@ -2,10 +2,10 @@
 #include "target.h"
 
 #include "monitor/report_text.h"
-#include "report/arrays.h"
 #include "report/formats.h"
 #include "report/reader.h"
 #include "report/recent.h"
+#include "tool/arrays.h"
 #include "util/utf8.h"
 
 #include <jansson.h>

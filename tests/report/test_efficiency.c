@@ -4,7 +4,7 @@
 #include "report/efficiency.h"
 #include "report/findings.h"
 #include "report/recent.h"
-#include "report/words.h"
+#include "tool/words.h"
 
 #include <math.h>
 

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "report/arrays.h"
 #include "report/snapshot.h"
+#include "tool/arrays.h"
 
 #include <infiniband/verbs.h>
 #include <stdio.h>

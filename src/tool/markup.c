@@ -1,9 +1,10 @@
-#include "report/markup.h"
+#include "tool/markup.h"
 
 #include "cli/report.h"
-#include "report/words.h"
+#include "tool/words.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void print_escaped(FILE *stream, const char *text)
 {

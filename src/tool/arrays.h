@@ -1,6 +1,6 @@
 /* Arrays on the heap. Running out of memory ends the program. */
-#ifndef AV_REPORT_ARRAYS_H
-#define AV_REPORT_ARRAYS_H
+#ifndef AV_TOOL_ARRAYS_H
+#define AV_TOOL_ARRAYS_H
 
 #include <stddef.h>
 

@@ -1,16 +1,19 @@
-#include "report/words.h"
+#include "tool/words.h"
 
-#include "report/arrays.h"
+#include "core/timer.h"
+#include "tool/arrays.h"
 #include "util/utf8.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <wchar.h>
 
-__attribute__((format(printf, 1, 2))) static struct words say(const char *format, ...)
+struct words say(const char *format, ...)
 {
     struct words words;
     va_list arguments;
@@ -75,25 +78,6 @@ struct words say_date(uint64_t nanoseconds)
     return words;
 }
 
-struct words say_route_end(const struct route *route, const struct rank *end)
-{
-    if (end)
-        return say("rank %" PRId64, end->number);
-    return say("%s", route->address.text[0] != '\0' ? route->address.text : "unknown peers");
-}
-
-const char *timing_name(enum av_timing timing)
-{
-    return timing == AV_TIMING_MPI ? "exact" : timing == AV_TIMING_ESTIMATED ? "estimated" : "none";
-}
-
-const char *timing_phrase(enum av_timing timing)
-{
-    return timing == AV_TIMING_MPI         ? "exact times, from MPI"
-           : timing == AV_TIMING_ESTIMATED ? "estimated times"
-                                           : "waiting not timed";
-}
-
 void mend_utf8(char *text)
 {
     while (*text != '\0') {
@@ -144,4 +128,15 @@ size_t text_width(const char *text)
         text += length > 0 ? length : 1;
     }
     return width;
+}
+
+void remark(const char *format, ...)
+{
+    char line[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    make_printable(line);
+    fprintf(stderr, "anyverbs: %s\n", line);
 }

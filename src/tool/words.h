@@ -1,8 +1,10 @@
 /* Figures and names, as people read them. */
-#ifndef AV_REPORT_WORDS_H
-#define AV_REPORT_WORDS_H
+#ifndef AV_TOOL_WORDS_H
+#define AV_TOOL_WORDS_H
 
-#include "report/snapshot.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* What stands for a figure that is unknown or undefined. */
 #define NO_FIGURE "-"
@@ -10,6 +12,8 @@
 struct words {
     char text[80];
 };
+
+__attribute__((format(printf, 1, 2))) struct words say(const char *format, ...);
 
 /* These take NAN for no figure. */
 struct words say_time(double nanoseconds);
@@ -22,12 +26,6 @@ struct words say_number(uint64_t number);
 struct words say_count(uint64_t count, const char *one, const char *many);
 /* In local time. */
 struct words say_date(uint64_t nanoseconds);
-/* "rank 3", or the address. */
-struct words say_route_end(const struct route *route, const struct rank *end);
-
-/* "exact", "estimated" or "none". */
-const char *timing_name(enum av_timing timing);
-const char *timing_phrase(enum av_timing timing);
 
 /* Puts '?' for each byte that is no part of a character. */
 void mend_utf8(char *text);
@@ -39,5 +37,8 @@ bool is_control(uint32_t code);
 void make_printable(char *text);
 /* The columns that printable text takes. */
 size_t text_width(const char *text);
+
+/* Prints "anyverbs: ..." as one line on stderr. */
+__attribute__((format(printf, 1, 2))) void remark(const char *format, ...);
 
 #endif

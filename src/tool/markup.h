@@ -1,6 +1,6 @@
 /* Text in a page. */
-#ifndef AV_REPORT_MARKUP_H
-#define AV_REPORT_MARKUP_H
+#ifndef AV_TOOL_MARKUP_H
+#define AV_TOOL_MARKUP_H
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "report/arrays.h"
+#include "tool/arrays.h"
 
 #include "cli/report.h"
 

@@ -1,6 +1,6 @@
 /* Rows of printable text, for a terminal or a page. */
-#ifndef AV_REPORT_TABLE_H
-#define AV_REPORT_TABLE_H
+#ifndef AV_TOOL_TABLE_H
+#define AV_TOOL_TABLE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,11 +1,12 @@
-#include "report/table.h"
+#include "tool/table.h"
 
 #include "cli/report.h"
-#include "report/arrays.h"
-#include "report/words.h"
+#include "tool/arrays.h"
+#include "tool/words.h"
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     COLUMN_GAP = 2

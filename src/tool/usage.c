@@ -1,0 +1,96 @@
+#include "tool/usage.h"
+
+#include "cli/report.h"
+#include "util/spelling.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+static noreturn void show_help(const struct usage *usage)
+{
+    printf("Usage: anyverbs %s %s\n\n%s\n\nOptions:\n", usage->name, usage->operands,
+           usage->details);
+    for (const struct option_usage *option = usage->options; option->name; option++)
+        printf("  --%s%s%s\n      %s\n", option->name, option->value_name ? " " : "",
+               option->value_name ? option->value_name : "", option->help);
+    finish_output();
+}
+
+static bool names_option(const char *word, const char *name)
+{
+    const size_t length = strlen(name);
+    return strncmp(word, "--", 2) == 0 && strncmp(word + 2, name, length) == 0 &&
+           (word[2 + length] == '\0' || word[2 + length] == '=');
+}
+
+static const struct option_usage *find_option(const struct usage *usage, const char *word)
+{
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        show_help(usage);
+    if (strcmp(word, "--version") == 0) {
+        puts("anyverbs " ANYVERBS_VERSION);
+        finish_output();
+    }
+    const char *name = word + strspn(word, "-");
+    struct av_guess guess = {.typed = name, .typed_length = strcspn(name, "=")};
+    av_guess_offer(&guess, "help");
+    av_guess_offer(&guess, "version");
+    for (const struct option_usage *option = usage->options; option->name; option++) {
+        if (names_option(word, option->name) && (option->value_name || !strchr(word, '=')))
+            return option;
+        av_guess_offer(&guess, option->name);
+    }
+    const int length = (int)strcspn(word, "=");
+    if (guess.best && names_option(word, guess.best))
+        die(EXIT_OWN_ERROR, "--%s takes no value", guess.best);
+    if (guess.best)
+        die(EXIT_OWN_ERROR, "unknown option %.*s; did you mean --%s?", length, word, guess.best);
+    die(EXIT_OWN_ERROR, "unknown option %.*s; see `anyverbs %s --help`", length, word, usage->name);
+}
+
+/* Returns how many words it took. */
+static size_t take_option(struct command_line *line, char **words)
+{
+    const struct option_usage *option = find_option(line->usage, words[0]);
+    const char *equals = strchr(words[0], '=');
+    const char *value = !option->value_name ? "" : equals ? equals + 1 : words[1];
+    if (option->value_name &&
+        (!value || *value == '\0' || (!equals && strncmp(value, "--", 2) == 0)))
+        die(EXIT_OWN_ERROR, "--%s needs a value: --%s %s", option->name, option->name,
+            option->value_name);
+    line->values[option - line->usage->options] = value;
+    return option->value_name && !equals ? 2 : 1;
+}
+
+struct command_line read_command_line(const struct usage *usage, char **words)
+{
+    struct command_line line = {.usage = usage, .operands = words};
+    bool has_more_options = true;
+    while (*words) {
+        if (!has_more_options || (*words)[0] != '-') {
+            line.operands[line.operand_count++] = *words++;
+        } else if (strcmp(*words, "--") == 0) {
+            has_more_options = false;
+            words++;
+        } else {
+            words += take_option(&line, words);
+        }
+    }
+    return line;
+}
+
+const char *option_value(const struct command_line *line, const char *name)
+{
+    for (size_t i = 0; line->usage->options[i].name; i++)
+        if (strcmp(line->usage->options[i].name, name) == 0)
+            return line->values[i];
+    return NULL;
+}
+
+void limit_operands(const struct command_line *line, size_t most)
+{
+    if (line->operand_count > most)
+        die(EXIT_OWN_ERROR, "unexpected '%s'; usage: anyverbs %s %s", line->operands[most],
+            line->usage->name, line->usage->operands);
+}

@@ -1,0 +1,23 @@
+if(NOT TARGET place_parts)
+  add_test(NAME place/all
+           COMMAND sh -c "echo 'skipped: this build has no jansson or no Scotch'; exit 77")
+  set_tests_properties(place/all PROPERTIES SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+file(GLOB units CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(source ${units})
+  string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" unit ${source})
+  add_executable(place_${unit} ${source})
+  target_link_libraries(place_${unit} PRIVATE place_parts ${CMOCKA_LIBRARY})
+  set_target_properties(place_${unit} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME place/${unit} COMMAND place_${unit})
+  set_tests_properties(place/${unit} PROPERTIES TIMEOUT 120)
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.sh)
+foreach(script ${scripts})
+  get_filename_component(script ${script} NAME_WE)
+  add_script_tests(place ${script})
+endforeach()
