@@ -23,7 +23,9 @@ enum {
 
 struct host {
     char *name;
-    uint32_t slots; /* the most ranks that it takes; may be 0 */
+    char *user;     /* to log in as; NULL if not given */
+    bool has_slots; /* else the file gives no count, so it has 1, where Open MPI counts cores */
+    uint32_t slots; /* the most ranks that it takes; 0 also for one that ^NAME excludes */
     uint32_t cores; /* that a rankfile can bind to; 0 if unknown */
     double speed;   /* of one rank that has the host to itself, in any unit; 1 if not given */
     double cpus;    /* how many cores' worth of time its ranks get together; `slots` if not given */
@@ -35,19 +37,23 @@ struct link {
     float bandwidth; /* bytes a second, each way */
 };
 
+/* For what no line covers: 1 Gbit/s Ethernet between hosts, and shared memory within one. */
+#define ASSUMED_LINK ((struct link){50e-6F, 125e6F})
+#define ASSUMED_LOCAL_LINK ((struct link){0.5e-6F, 5e9F})
+
 struct cluster {
     struct host *hosts; /* in the file's order */
     size_t host_count;
     struct link *links;
-    bool has_assumed_links; /* some pair of hosts has no line that covers it */
+    bool has_assumed_links; /* no line covers some pair of different hosts with slots */
 };
 
-/* Dies with the file's name, the line and the cause. */
+/* The path "-" is stdin. Dies with the file's name, the line and the cause. */
 struct cluster cluster_read(const char *path);
 void cluster_free(struct cluster *cluster);
 
 /* NULL if there is none. Where no name is the same, one that differs only by case, by a user or by
- * a domain will do. */
+ * a domain will do, unless another is as close. */
 const struct host *cluster_find(const struct cluster *cluster, const char *name);
 
 /* From a host to itself, that between two of its ranks. */
