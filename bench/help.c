@@ -74,7 +74,7 @@ void show_help(void)
 
 bool is_only_for_programs(const char *option)
 {
-    static const char *const names[] = {"check", "report", "job", "cosched"};
+    static const char *const names[] = {"check", "report", "trace", "job", "cosched"};
     for (size_t i = 0; i < COUNT(names); i++)
         if (strcmp(option, names[i]) == 0)
             return true;

@@ -10,6 +10,7 @@
 #include "monitor/stopwatch.h"
 #include "monitor/tally.h"
 #include "monitor/waiter.h"
+#include "trace/recorder.h"
 
 /* Guards the period and the reporter. No other lock is taken under it. */
 static struct av_lock lock;
@@ -29,6 +30,7 @@ static void forget_in_child(struct av_fork_hook *hook)
     av_tallies_forget();
     av_regions_forget();
     av_waiters_forget();
+    av_trace_forget();
 }
 
 static void publish(enum av_monitor_level level)

@@ -4,15 +4,13 @@
 #include "core/process.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "monitor/own_file.h"
 #include "monitor/report_text.h"
 #include "monitor/setting.h"
 #include "monitor/sheet.h"
 #include "monitor/survey.h"
 
-#include <ctype.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -28,8 +26,7 @@ enum {
 };
 
 static struct {
-    char folder[PATH_MAX]; /* empty if there is no report */
-    char name[NAME_MAX];
+    struct av_own_file file;
     bool has_warned;
     bool has_thread;
     pthread_t thread;
@@ -54,15 +51,15 @@ static int compose(char **text, size_t *length)
 static int store(const char *text, size_t length)
 {
     char draft[NAME_MAX + 1];
-    (void)snprintf(draft, sizeof draft, ".%s", reporter.name);
-    int folder = open(reporter.folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    (void)snprintf(draft, sizeof draft, ".%s", reporter.file.name);
+    int folder = open(reporter.file.folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -errno;
     const int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
     int error = fd < 0 ? -errno : av_write_quietly(fd, text, length);
     if (fd >= 0 && close(fd) != 0 && !error)
         error = -errno;
-    if (!error && renameat(folder, draft, folder, reporter.name) != 0)
+    if (!error && renameat(folder, draft, folder, reporter.file.name) != 0)
         error = -errno;
     if (error)
         (void)unlinkat(folder, draft, 0);
@@ -79,7 +76,7 @@ static void write_edition(void)
         error = store(text, length);
     free(text);
     if (error && !reporter.has_warned)
-        av_warn("can't write the report %s/%s: %s", reporter.folder, reporter.name,
+        av_warn("can't write the report %s/%s: %s", reporter.file.folder, reporter.file.name,
                 av_error_format(-error).text);
     reporter.has_warned |= error != 0;
 }
@@ -106,42 +103,17 @@ static void *keep_writing(void *argument)
     }
 }
 
-/* As `mkdir -p`. Other ranks are at it too, so only the outcome counts. */
-static bool make_folder(const char *path, char *resolved)
-{
-    char part[PATH_MAX];
-    for (size_t end = 1; end <= strlen(path) && end < sizeof part; end++) {
-        if (path[end] == '/' || path[end] == '\0') {
-            (void)snprintf(part, end + 1, "%s", path);
-            (void)mkdir(part, ACCESSPERMS);
-        }
-    }
-    return realpath(path, resolved) != NULL;
-}
-
 void av_reporter_open(void)
 {
     const char *folder = av_setting_text(AV_REPORT_VARIABLE);
-    if (!folder)
-        return;
-    if (!make_folder(folder, reporter.folder)) {
-        av_warn("can't make the folder %s, so there is no report: %s", folder,
-                av_error_format(errno).text);
-        reporter.folder[0] = '\0';
-        return;
-    }
-    const struct av_identity_figures *identity = &av_own_sheet->identity;
-    (void)snprintf(reporter.name, sizeof reporter.name, "%s.%d.%" PRIu64 AV_REPORT_SUFFIX,
-                   identity->host, (int)getpid(), identity->started_at);
-    for (char *letter = reporter.name; *letter != '\0'; letter++)
-        if (!isalnum((unsigned char)*letter) && (letter == reporter.name || !strchr(".-", *letter)))
-            *letter = '_';
-    write_edition();
+    if (folder && av_own_file_place(&reporter.file, folder, &av_own_sheet->identity,
+                                    AV_REPORT_SUFFIX, "report"))
+        write_edition();
 }
 
 void av_reporter_start(void)
 {
-    if (reporter.folder[0] == '\0' || reporter.has_thread)
+    if (reporter.file.folder[0] == '\0' || reporter.has_thread)
         return;
     reporter.must_stop = false;
     const int error = av_thread_start(&reporter.thread, "anyverbs-report", keep_writing, NULL);
@@ -159,12 +131,12 @@ void av_reporter_stop(void)
         pthread_join(reporter.thread, NULL);
         reporter.has_thread = false;
     }
-    if (reporter.folder[0] != '\0')
+    if (reporter.file.folder[0] != '\0')
         write_edition();
 }
 
 void av_reporter_forget(void)
 {
-    reporter.folder[0] = '\0';
+    reporter.file.folder[0] = '\0';
     reporter.has_thread = reporter.has_warned = false;
 }

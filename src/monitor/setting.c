@@ -100,5 +100,8 @@ int av_monitor_settings_agree(struct av_reason *why)
     if (av_monitor_setting() == AV_MONITOR_OFF && (reports || av_cosched_setting()))
         return av_fail(why, EINVAL, "--%s needs the figures that --monitor off leaves out",
                        reports ? "report" : "cosched");
+    if (av_monitor_setting() != AV_MONITOR_TIMES && av_setting_text(AV_TRACE_VARIABLE))
+        return av_fail(why, EINVAL, "--trace needs the times that --monitor %s leaves out",
+                       levels[av_monitor_setting()]);
     return 0;
 }

@@ -6,6 +6,8 @@
 #include "monitor/fine_clock.h"
 #include "monitor/setting.h"
 #include "monitor/sheet.h"
+#include "trace/recorder.h"
+#include "trace/worker.h"
 #include "wait/doze.h"
 
 /* A program that polls again this soon has done nothing else. */
@@ -27,6 +29,7 @@ struct av_waiter {
     struct av_fine_clock clock;
     av_time sampled_at, sampled_cpu;
     struct av_dozer dozer;
+    struct av_worker worker; /* for --trace */
 };
 
 struct av_wait_rules {
@@ -73,6 +76,13 @@ static inline void av_waiter_add(struct av_waiter *waiter, av_time from, av_time
         return;
     waiter->waited += to > from ? to - from : 0;
     av_wait_word_set(&waiter->account->waited, waiter->waited);
+}
+
+/* Taking an account makes the sum leap, so that comes first. */
+static inline av_time av_waiter_waited(struct av_waiter *waiter)
+{
+    (void)av_waiter_has_account(waiter);
+    return waiter->waited;
 }
 
 /* A poll begins that may come back empty. */

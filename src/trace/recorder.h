@@ -28,5 +28,26 @@ void av_trace_unlock(void);
 /* Needs the lock. Sets the event's time to that of the thread's last entering or leaving, and its
  * work to what the thread has done since its event before. */
 void av_trace_write(struct av_trace_event *event);
+/* Needs the lock. For an event that only declares: it has the time of the one before, and no work.
+ */
+void av_trace_write_timeless(struct av_trace_event *event);
+
+/* Whether verbs are recorded, or will be from the first connection on. */
+extern __attribute__((visibility("hidden"))) _Atomic bool av_trace_records_verbs;
+
+static inline bool av_trace_takes_verbs(void)
+{
+    return __builtin_expect(atomic_load_explicit(&av_trace_records_verbs, memory_order_relaxed),
+                            false);
+}
+
+/* As the monitor starts. */
+void av_trace_prepare(void);
+/* A QP has a peer, or is about to. Quick if that changes nothing. */
+void av_trace_begin_verbs(void);
+/* The last QP is gone. Ends the file, until there is another event. */
+void av_trace_pause_verbs(void);
+/* In the child of a fork. */
+void av_trace_forget(void);
 
 #endif

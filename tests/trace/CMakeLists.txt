@@ -1,0 +1,4 @@
+set(src ${PROJECT_SOURCE_DIR}/src)
+
+add_executable(trace_dump dump.c ${src}/trace/coding.c)
+target_include_directories(trace_dump PRIVATE ${src})
