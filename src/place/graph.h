@@ -47,8 +47,9 @@ struct message {
     uint32_t send_step;
     uint32_t receive_step; /* NO_STEP if it is one-sided, or was never received */
     uint16_t from, to;     /* the ranks, in the direction of the payload */
-    bool is_fetched;       /* a READ or a GET, which `to` began */
-    bool awaits_receiver;  /* it leaves only once its receive is posted, and the receiver waits */
+    bool is_one_sided;
+    bool is_fetched;      /* a READ or a GET, which `to` began */
+    bool awaits_receiver; /* it leaves only once its receive is posted, and the receiver waits */
 };
 
 struct group {
@@ -99,16 +100,33 @@ struct load_request {
 struct graph graph_load(const struct load_request *request);
 void graph_free(struct graph *graph);
 
+static inline uint32_t end_step(const struct rank *rank)
+{
+    return rank->first_step + rank->step_count;
+}
+
+static inline uint32_t root_of(const struct graph *graph, const struct collective *collective)
+{
+    return graph->groups[collective->group].members[collective->root];
+}
+
+static inline bool spreads_from_root(const struct collective *collective)
+{
+    return collective->pattern == AV_TRACE_BROADCAST || collective->pattern == AV_TRACE_SCATTER;
+}
+
+static inline bool gathers_at_root(const struct collective *collective)
+{
+    return collective->pattern == AV_TRACE_REDUCE || collective->pattern == AV_TRACE_GATHER;
+}
+
 /* Whether a member can leave the collective only after the other has entered it. Both are ranks. */
 static inline bool awaits_entry(const struct graph *graph, const struct collective *collective,
                                 uint32_t leaver, uint32_t enterer)
 {
-    const uint32_t root = graph->groups[collective->group].members[collective->root];
-    if (collective->pattern == AV_TRACE_BROADCAST || collective->pattern == AV_TRACE_SCATTER)
-        return enterer == root;
-    if (collective->pattern == AV_TRACE_REDUCE || collective->pattern == AV_TRACE_GATHER)
-        return leaver == root;
-    return true;
+    if (spreads_from_root(collective))
+        return enterer == root_of(graph, collective);
+    return !gathers_at_root(collective) || leaver == root_of(graph, collective);
 }
 
 #endif

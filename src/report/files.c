@@ -4,12 +4,11 @@
 #include "monitor/report_text.h"
 #include "report/reader.h"
 #include "tool/arrays.h"
+#include "tool/paths.h"
 #include "tool/words.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,13 +20,6 @@ enum {
     FIRST_ROOM = 16 * 1024,
     FILE_LIMIT_MIB = 256,
 };
-
-bool has_report_suffix(const char *name)
-{
-    const size_t length = strlen(name);
-    const size_t suffix_length = strlen(AV_REPORT_SUFFIX);
-    return length >= suffix_length && strcmp(name + length - suffix_length, AV_REPORT_SUFFIX) == 0;
-}
 
 /* Returns 0 or a negative errno. The caller frees the bytes either way. */
 static int read_all(int fd, char **bytes, size_t *length)
@@ -83,47 +75,31 @@ static void load_file(struct loaded *loaded, const char *path)
     loaded->processes[loaded->count++] = figures;
 }
 
-/* A name with a dot first is that of a file still being written. */
-static int is_report(const struct dirent *entry)
+static void load_path(struct loaded *loaded, const char *path)
 {
-    return entry->d_name[0] != '.' && has_report_suffix(entry->d_name);
-}
-
-/* Returns how many report files it has. */
-static int load_folder(struct loaded *loaded, const char *folder)
-{
-    struct dirent **entries = NULL;
-    const int count = scandir(folder, &entries, is_report, alphasort);
-    if (count < 0)
-        die(EXIT_OWN_ERROR, "can't read the folder %s: %s", folder, strerror(errno));
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (int i = 0; i < count; i++) {
-        char *path = format_text("%s%s%s", folder, slash, entries[i]->d_name);
+    struct paths files = {0};
+    if (!paths_add(&files, path, AV_REPORT_SUFFIX))
+        die(EXIT_OWN_ERROR, "can't read %s: %s%s", path, strerror(errno),
+            errno == ENOENT ? WHO_WRITES : "");
+    if (files.count == 0)
+        remark("%s has no files named *%s" WHO_WRITES, path, AV_REPORT_SUFFIX);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *name = files.names[i];
         struct stat status;
-        if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-            leave_out(loaded, path, "it is not a plain file");
+        /* A pipe is read only where it is named. */
+        if (strcmp(name, path) != 0 && stat(name, &status) == 0 && !S_ISREG(status.st_mode))
+            leave_out(loaded, name, "it is not a plain file");
         else
-            load_file(loaded, path);
-        free(path);
-        free(entries[i]);
+            load_file(loaded, name);
     }
-    free(entries);
-    return count;
+    paths_free(&files);
 }
 
 struct loaded load_reports(char *const *paths, size_t path_count)
 {
     struct loaded loaded = {0};
-    for (size_t i = 0; i < path_count; i++) {
-        struct stat status;
-        if (stat(paths[i], &status) < 0)
-            die(EXIT_OWN_ERROR, "can't read %s: %s%s", paths[i], strerror(errno),
-                errno == ENOENT ? WHO_WRITES : "");
-        if (!S_ISDIR(status.st_mode))
-            load_file(&loaded, paths[i]);
-        else if (load_folder(&loaded, paths[i]) == 0)
-            remark("%s has no files named *%s" WHO_WRITES, paths[i], AV_REPORT_SUFFIX);
-    }
+    for (size_t i = 0; i < path_count; i++)
+        load_path(&loaded, paths[i]);
     if (loaded.count == 0)
         exit(EXIT_OWN_ERROR);
     return loaded;

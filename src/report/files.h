@@ -13,6 +13,4 @@ struct loaded {
 /* Each path is a file or a folder. Says on stderr why a file is left out, and dies if all are. */
 struct loaded load_reports(char *const *paths, size_t path_count);
 
-bool has_report_suffix(const char *name);
-
 #endif

@@ -1,7 +1,8 @@
 #include "report/options.h"
 
 #include "cli/report.h"
-#include "report/files.h"
+#include "monitor/report_text.h"
+#include "tool/paths.h"
 #include "tool/usage.h"
 
 #include <stdlib.h>
@@ -51,15 +52,6 @@ static av_time read_interval(const char *value)
     return (av_time)(seconds * (double)AV_SECOND);
 }
 
-static size_t read_run(const char *value)
-{
-    const size_t digits = strspn(value, "0123456789");
-    const size_t number = strtoul(value, NULL, 10);
-    if (value[digits] != '\0' || digits > 9 || number == 0)
-        die(EXIT_OWN_ERROR, "--run is '%s'; use a run's number, from 1 for the oldest", value);
-    return number;
-}
-
 static void check_together(enum tool tool, const struct options *options)
 {
     const struct usage *usage = &usages[tool];
@@ -70,7 +62,7 @@ static void check_together(enum tool tool, const struct options *options)
         die(EXIT_OWN_ERROR, "--json and --prometheus both print to stdout; use one of them");
     if (options->wants_prometheus && options->interval > 0)
         die(EXIT_OWN_ERROR, "--prometheus takes no --interval; Prometheus works out the rates");
-    if (options->html_path && has_report_suffix(options->html_path))
+    if (options->html_path && has_suffix(options->html_path, AV_REPORT_SUFFIX))
         die(EXIT_OWN_ERROR, "--html would write to %s, the name of a report file; use --html FILE",
             options->html_path);
     if (options->html_path && options->wants_json && strcmp(options->html_path, "-") == 0)
@@ -87,7 +79,7 @@ struct options read_options(enum tool tool, char **words)
         .wants_prometheus = option_value(&line, "prometheus"),
         .interval = interval ? read_interval(interval) : 0,
         .html_path = option_value(&line, "html"),
-        .run = run ? read_run(run) : 0,
+        .run = run ? read_run_number(run) : 0,
         .paths = line.operands,
         .path_count = line.operand_count,
     };

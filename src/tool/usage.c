@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static noreturn void show_help(const struct usage *usage)
@@ -93,4 +94,13 @@ void limit_operands(const struct command_line *line, size_t most)
     if (line->operand_count > most)
         die(EXIT_OWN_ERROR, "unexpected '%s'; usage: anyverbs %s %s", line->operands[most],
             line->usage->name, line->usage->operands);
+}
+
+size_t read_run_number(const char *value)
+{
+    const size_t digits = strspn(value, "0123456789");
+    const size_t number = strtoul(value, NULL, 10);
+    if (value[digits] != '\0' || digits > 9 || number == 0)
+        die(EXIT_OWN_ERROR, "--run is '%s'; use a run's number, from 1 for the oldest", value);
+    return number;
 }

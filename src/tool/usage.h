@@ -37,4 +37,7 @@ const char *option_value(const struct command_line *line, const char *name);
 /* Dies if there are more than `most`. */
 void limit_operands(const struct command_line *line, size_t most);
 
+/* The value of --run. */
+size_t read_run_number(const char *value);
+
 #endif

@@ -5,6 +5,10 @@ if(NOT TARGET place_parts)
   return()
 endif()
 
+add_executable(place_write_trace write_trace.c)
+target_link_libraries(place_write_trace PRIVATE place_parts)
+set_target_properties(place_write_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 file(GLOB units CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(source ${units})
   string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" unit ${source})
