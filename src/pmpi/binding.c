@@ -1,4 +1,5 @@
 #include "monitor/setting.h"
+#include "pmpi/calls.h"
 #include "pmpi/pmpi.h"
 #include "view/bindings.h"
 #include "view/libraries.h"
@@ -19,9 +20,15 @@ bool av_pmpi_is_timed(const char *name)
     static const char *const exempt[] = {"Wtime",     "Wtick",     "Pcontrol",    "Comm_rank",
                                          "Comm_size", "Get_count", "Initialized", "Finalized"};
     name += name[0] == 'P';
-    if (name[0] != 'M' || strncmp(name, "MPI_", strlen("MPI_")) != 0)
+    if (name[0] != 'M' || strncmp(name, "MPI", strlen("MPI")) != 0)
         return false;
-    name += strlen("MPI_");
+    name += strlen("MPI");
+    /* Open MPI 4 has persistent collectives as an extension. */
+    struct av_mpi_variant variant;
+    name += name[0] == 'X' && name[1] == '_' && is_capital(name[2]) &&
+            av_mpi_form_of(name, &variant) && variant.manner == AV_MPI_PERSISTENT;
+    if (*name++ != '_')
+        return false;
     /* Names in capitals are constants and Fortran's. */
     if (!is_capital(name[0]) || name[1] < 'a' || strstr(name, "_f2c") || strstr(name, "_c2f") ||
         strstr(name, "_f08"))

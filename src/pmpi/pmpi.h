@@ -1,4 +1,4 @@
-/* Timing a program's MPI calls through MPI's profiling interface.
+/* Timing and tracing a program's MPI calls through MPI's profiling interface.
  *
  * No MPI_ name is exported, so a program without MPI sees nothing of this. Where an object calls
  * MPI_X or PMPI_X, its binding is pointed at a wrapper. Fortran's bindings and other tools call
