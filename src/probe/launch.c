@@ -186,7 +186,6 @@ struct launch launch_read(const struct options *options)
         launch.way = launcher->way;
         launch.size = number_in(launcher->size, 1, MOST_PROCESSES);
         launch.rank = number_in(launcher->rank, 0, launch.size - 1);
-        launch.fills_slots = are_equal("OMPI_UNIVERSE_SIZE", launcher->size);
     } else if (*variable("PMIX_RANK") && !options->meeting_host) {
         launch = (struct launch){.way = MEET_BY_PMIX,
                                  .rank = number_in("PMIX_RANK", 0, MOST_PROCESSES - 1)};

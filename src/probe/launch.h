@@ -22,7 +22,6 @@ struct launch {
     uint32_t rank;
     uint32_t size;
     bool leads;
-    bool fills_slots;       /* there is a process for each slot */
     uint32_t allotted_cpus; /* on this host; 0 if the launcher doesn't say */
     char *name;
     uint64_t token;            /* the same in all processes of this probe, and in no other */

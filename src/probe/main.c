@@ -53,7 +53,7 @@ static int lead(const struct launch *launch, const struct agent *agent, const st
         return agent_serve(agent, child.fd);
     }
     crew.members[launch->rank].fd = child.fd;
-    struct cluster cluster = survey(&crew, launch->fills_slots);
+    struct cluster cluster = survey(&crew);
     deliver(&crew, path, &cluster);
     crew_dismiss(&crew);
     child_finish(child);

@@ -44,7 +44,7 @@ static uint32_t find_or_add_host(struct survey *survey, uint32_t rank)
     return host;
 }
 
-static void list_hosts(struct survey *survey, bool fills_slots)
+static void list_hosts(struct survey *survey)
 {
     const struct crew *crew = survey->crew;
     struct cluster *cluster = &survey->cluster;
@@ -58,14 +58,14 @@ static void list_hosts(struct survey *survey, bool fills_slots)
                       survey->agents[host], rank, cluster->hosts[host].name);
         cluster->hosts[host].slots += cluster->hosts[host].slots < MOST_SLOTS;
     }
-    /* A list of bare names, which gives each host one process, says nothing about slots. */
-    const bool counts_tell = fills_slots && crew->size > cluster->host_count;
+    /* One process on every host says nothing about slots. */
+    const bool counts_tell = crew->size > cluster->host_count;
     for (size_t i = 0; i < cluster->host_count; i++) {
         struct host *host = &cluster->hosts[i];
         const uint32_t allotted = be32toh(hello_of(survey, i)->allotted_cpus);
         if (allotted > 0)
             host->slots = allotted;
-        else if (host->slots == 1 && !counts_tell)
+        else if (!counts_tell)
             host->slots = host->cores;
     }
 }
@@ -180,10 +180,10 @@ static void measure_links(struct survey *survey)
     turns_free(&turns);
 }
 
-struct cluster survey(struct crew *crew, bool fills_slots)
+struct cluster survey(struct crew *crew)
 {
     struct survey survey = {.crew = crew};
-    list_hosts(&survey, fills_slots);
+    list_hosts(&survey);
     measure_hosts(&survey);
     measure_links(&survey);
     return survey.cluster;

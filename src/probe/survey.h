@@ -5,8 +5,8 @@
 #include "place/hosts.h"
 #include "probe/crew.h"
 
-/* `fills_slots`: the launcher started a process for each slot. The hosts' names are the crew's. */
-struct cluster survey(struct crew *crew, bool fills_slots);
+/* The hosts' names are the crew's. */
+struct cluster survey(struct crew *crew);
 void survey_free(struct cluster *cluster);
 
 #endif
