@@ -9,7 +9,9 @@ int main(int argc, char **argv)
 {
     /* Numbers keep their point, whatever the locale. */
     setlocale(LC_CTYPE, "");
-    if (argc >= 2 && strcmp(argv[1], "place") == 0)
+    if (argc >= 2 && strcmp(argv[1], "graph") == 0)
+        execute_graph(argv + 2);
+    else if (argc >= 2 && strcmp(argv[1], "place") == 0)
         execute_place(argv + 2);
     else
         die(EXIT_OWN_ERROR, "run this program as `anyverbs graph` or `anyverbs place`");
