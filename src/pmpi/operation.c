@@ -94,16 +94,12 @@ void av_mpi_write_end(struct av_mpi_operation *operation, const struct av_mpi_ou
     }
 }
 
-static bool has_one_event_at_exit(const struct av_mpi_leg *leg)
-{
-    return leg->kind == AV_TRACE_RECEIVE || leg->kind == AV_TRACE_COLLECTIVE;
-}
-
 bool av_mpi_has_end(struct av_mpi_operation *operation)
 {
     const struct av_mpi_leg *legs = av_mpi_legs(operation);
     for (size_t i = 0; i < operation->count; i++)
-        if (legs[i].is_awaited || has_one_event_at_exit(&legs[i]))
+        if (legs[i].is_awaited || legs[i].kind == AV_TRACE_RECEIVE ||
+            legs[i].kind == AV_TRACE_COLLECTIVE)
             return true;
     return false;
 }
@@ -195,9 +191,13 @@ int av_mpi_continue(struct av_mpi_call *call, struct av_mpi_operation *operation
 
 int av_mpi_perform(struct av_mpi_call *call, struct av_mpi_operation *operation, int last)
 {
-    const bool is_simple = call->variant.manner == AV_MPI_BLOCKING && operation->count == 1 &&
-                           !operation->many && has_one_event_at_exit(&operation->few[0]);
-    if (is_simple && av_mpi_is_threaded && operation->few[0].kind == AV_TRACE_RECEIVE) {
+    /* A lone receive or collective is one event at the exit, unless other threads' may intervene.
+     */
+    const bool is_lone = call->variant.manner == AV_MPI_BLOCKING && operation->count == 1;
+    const uint8_t kind = av_mpi_legs(operation)->kind;
+    const bool is_receive = is_lone && kind == AV_TRACE_RECEIVE && operation->has_status;
+    const bool is_simple = is_receive || (is_lone && kind == AV_TRACE_COLLECTIVE);
+    if (is_receive && av_mpi_is_threaded) {
         const int error = block(call, operation, last, begin_among_threads(operation));
         av_mpi_discard(operation);
         return error;
