@@ -29,6 +29,7 @@ struct host {
     uint32_t cores; /* that a rankfile can bind to; 0 if unknown */
     double speed;   /* of one rank that has the host to itself, in any unit; 1 if not given */
     double cpus;    /* how many cores' worth of time its ranks get together; `slots` if not given */
+    bool has_cpus;
     size_t line;
 };
 

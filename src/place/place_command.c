@@ -41,6 +41,7 @@ void execute_place(char **words)
             (const char *[]){"trace", "format", "output", "method", "run", "partial", NULL});
     } else if (option_value(&line, "trace")) {
         refuse_with(&line, "trace", (const char *[]){"svg", NULL});
+        place_ranks(&line);
     } else {
         die(EXIT_OWN_ERROR, "nothing to place; usage: anyverbs %s %s", usage.name, usage.operands);
     }

@@ -45,9 +45,11 @@ static void finish_hosts(struct hosts_reader *reader)
     if (cluster->host_count == 0)
         die(EXIT_OWN_ERROR, "%s lists no host; write a line such as `node1 slots=4` for each",
             reader->file);
-    for (struct host *host = cluster->hosts; host < cluster->hosts + cluster->host_count; host++)
-        if (host->cpus == 0)
+    for (struct host *host = cluster->hosts; host < cluster->hosts + cluster->host_count; host++) {
+        host->has_cpus = host->cpus > 0;
+        if (!host->has_cpus)
             host->cpus = host->slots > 0 ? host->slots : 1;
+    }
     for (size_t i = 0; i < reader->excluded_count; i++) {
         const uint32_t number = find_host(reader, reader->excluded[i]);
         if (number != NOT_INDEXED) {
