@@ -33,6 +33,9 @@ static const struct {
     {"OMPI_MCA_btl_openib_warn_no_device_params_found", "0"},
     /* UCX would prefer its own shared memory within a host. */
     {"UCX_TLS", "rc_verbs,ud_verbs,self"},
+    /* In Slurm 22.05, the default barrier joins only the ranks of each host. Some then exit while
+     * others still say goodbye to them, which stalls MPI_Finalize until QPs time out. */
+    {"SLURM_PMIX_FENCE", "ring"},
     {OPEN_MPI_5_LIST, "OMPI_*,OPAL_*"},
 };
 

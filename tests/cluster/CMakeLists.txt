@@ -1,0 +1,4 @@
+# Jobs on four uneven hosts, started by Open MPI and by Slurm.
+if(TARGET anyverbs_view)
+  add_script_tests(cluster launch slow)
+endif()
