@@ -69,7 +69,7 @@ static void uneven(int round)
 static void pairs(int round)
 {
     const int partner = (rank + RANKS / 2) % RANKS;
-    compute(20);
+    compute(12);
     fill(MOST_BYTES, round);
     MPI_Sendrecv(sent, MOST_BYTES, MPI_BYTE, partner, 0, received, MOST_BYTES, MPI_BYTE, partner, 0,
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
