@@ -17,7 +17,8 @@ runs_collectives() {
     OWN_VARIABLE=passed expect 0 "${on_head[@]}" "$anyverbs" run --mpi --wait sleep -- \
         "${launch[@]}" "$@" ./collectives
     equals "$out" "8 ranks on 4 hosts agree"
-    equals "$err" ""
+    # mpirun warns when its agent has started before it could move that to a process group.
+    equals "$(sed '/plm:rsh: Warning: setpgid/d' <<<"$err")" ""
     local host
     for host in "${hosts[@]}"; do
         # The longest all-to-all alone sends 256 KiB from each of 2 ranks to 7 others.
@@ -33,4 +34,14 @@ test_open_mpi() {
 test_slurm() {
     use_slurm
     runs_collectives
+}
+
+# Under Slurm's default barrier, the ranks of other hosts would have gone by then.
+test_slurm_finalize_waits_for_a_late_rank() {
+    use_slurm
+    needs mpicc
+    OMPI_CC=cc mpicc -o late "$here/../cluster/mpi_late.c" || skip "mpicc can't build a program"
+    launch_by_slot 4
+    expect 0 "${on_head[@]}" "$anyverbs" run --mpi --wait sleep -- "${launch[@]}" ./late
+    equals "$err" ""
 }
