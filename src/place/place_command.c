@@ -39,6 +39,7 @@ void execute_place(char **words)
         refuse_with(
             &line, "dag",
             (const char *[]){"trace", "format", "output", "method", "run", "partial", NULL});
+        place_tasks(&line);
     } else if (option_value(&line, "trace")) {
         refuse_with(&line, "trace", (const char *[]){"svg", NULL});
         place_ranks(&line);
