@@ -47,9 +47,6 @@ static void check(const struct link_end *end, int error, const char *call)
 /* Ours, unless the backend gives only real ones. */
 static struct ibv_context *open_context(const struct link_end *end)
 {
-    char why[ANYVERBS_REASON_SIZE];
-    if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0)
-        die(EXIT_OWN_ERROR, "on %s: %s", end->host, why);
     struct ibv_device **list = made(end, ibv_get_device_list(NULL), "ibv_get_device_list");
     struct ibv_device *chosen = list[0];
     if (!chosen)

@@ -7,10 +7,18 @@
 #include "probe/output.h"
 #include "probe/survey.h"
 
+#include <anyverbs/anyverbs.h>
 #include <endian.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void require_backend(const char *host)
+{
+    char why[ANYVERBS_REASON_SIZE];
+    if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0)
+        die(EXIT_OWN_ERROR, "on %s: %s", host, why);
+}
 
 static struct hello make_hello(const struct launch *launch, const struct machine *machine)
 {
@@ -67,6 +75,7 @@ int main(int argc, char **argv)
     const struct options options = read_options(argv + (argc > 0));
     const struct machine machine = machine_take_over();
     struct launch launch = launch_read(&options);
+    require_backend(launch.name);
     const struct hello hello = make_hello(&launch, &machine);
     const struct agent agent = {
         .options = &options,

@@ -67,7 +67,9 @@ static void *work(void *argument)
         times = grow(times, count, sizeof *times);
         times[count++] = time;
     }
-    worker->core_speed = BATCH_TIME / median(times, count);
+    /* Interrupts and a virtual machine's neighbours only ever slow a batch down. */
+    sort(times, count, sizeof *times, compare_figures);
+    worker->core_speed = BATCH_TIME / times[count / 10];
     free(times);
     return NULL;
 }
@@ -98,9 +100,14 @@ struct speed measure_speed(uint32_t threads, av_time window)
         free(workers);
         workers = keep_busy(threads, window);
     }
-    for (uint32_t i = 0; i < threads; i++)
-        speed.cpus += workers[i].share * workers[i].core_speed / speed.core_speed;
-    speed.cpus = fmin(speed.cpus, threads);
+    double share = 0;
+    double rate = 0;
+    for (uint32_t i = 0; i < threads; i++) {
+        share += workers[i].share;
+        rate += workers[i].share * workers[i].core_speed;
+    }
+    /* Below one core, the figure also scales the speed of a lone rank, which no sibling slows. */
+    speed.cpus = share < 1 ? share : fmin(rate / speed.core_speed, threads);
     free(workers);
     return speed;
 }
