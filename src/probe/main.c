@@ -4,8 +4,8 @@
 #include "probe/hosts_text.h"
 #include "probe/machine.h"
 #include "probe/meeting.h"
-#include "probe/output.h"
 #include "probe/survey.h"
+#include "tool/output.h"
 
 #include <anyverbs/anyverbs.h>
 #include <endian.h>
@@ -33,11 +33,16 @@ static struct hello make_hello(const struct launch *launch, const struct machine
     return hello;
 }
 
+static void print_cluster(FILE *stream, const void *cluster)
+{
+    print_hosts(stream, cluster);
+}
+
 static void deliver(const struct crew *crew, const char *path, const struct cluster *cluster)
 {
     /* A limit on file size is an error as any other. */
     signal(SIGXFSZ, SIG_IGN);
-    const int error = path ? output_write(path, cluster) : 0;
+    const int error = path ? output_write(path, &(struct content){print_cluster, cluster}) : 0;
     if (!path || error)
         print_hosts(stdout, cluster);
     fflush(stdout);
@@ -50,7 +55,7 @@ static int lead(const struct launch *launch, const struct agent *agent, const st
     const char *path = agent->options->output;
     struct crew crew = gather(launch, agent->options, hello);
     /* Only now can the others be told, so that they don't wait in vain. */
-    const int error = path ? output_check(path) : 0;
+    const int error = path ? output_write(path, NULL) : 0;
     if (error)
         crew_fail(&crew, "can't write %s on %s: %s", path, launch->name, strerror(-error));
 
