@@ -59,6 +59,20 @@ static inline uint64_t av_real_length(const struct av_real_qp *qp, const struct 
 
 void av_batch_add_datagram(struct av_batch *batch, const struct ibv_ah *ah, uint32_t qp_number,
                            uint64_t bytes);
+
+/* One request, as far as the counts and the trace need it. */
+struct av_real_request {
+    enum av_request_kind kind;
+    bool is_signalled;
+    bool is_atomic;
+    uint32_t number; /* of UD's QP, or XRC's SRQ */
+    const struct ibv_ah *ah;
+    uint64_t bytes;
+};
+
+/* watch_trace.c. Needs the recorder's lock. */
+void av_real_trace_request(struct av_real_qp *qp, const struct av_real_request *request);
+
 /* The provider has accepted it. */
 void av_batch_count(const struct av_batch *batch, struct av_real_qp *qp);
 

@@ -18,13 +18,11 @@ struct av_real_builder {
     struct ibv_qp_ex next;
     atomic_write_call *next_atomic_write;
     struct av_real_qp *record;
-    struct {
-        enum av_request_kind kind;
-        uint32_t qp_number;
-        const struct ibv_ah *ah;
-        uint64_t bytes;
-    } draft;
+    struct av_real_request draft;
     struct av_batch batch;
+    /* For --trace, the batch's requests. There is room for a full send queue, or else none. */
+    size_t listed, room;
+    struct av_real_request list[];
 };
 
 static inline struct av_real_builder *builder_of(const struct ibv_qp_ex *qp)
@@ -33,15 +31,26 @@ static inline struct av_real_builder *builder_of(const struct ibv_qp_ex *qp)
     return record->builder;
 }
 
+AV_ASIDE static void list_draft(struct av_real_builder *builder, enum av_request_kind next_kind,
+                                uint64_t next_bytes)
+{
+    if (builder->draft.kind != AV_REQUEST_LOCAL && builder->listed < builder->room)
+        builder->list[builder->listed++] = builder->draft;
+    builder->draft.is_signalled = builder->qp->wr_flags & IBV_SEND_SIGNALED;
+    builder->draft.is_atomic = next_kind == AV_REQUEST_UNSEEN && next_bytes == AV_ATOMIC_BYTES;
+}
+
 static inline struct av_real_builder *beginning(const struct ibv_qp_ex *qp,
                                                 enum av_request_kind kind, uint64_t bytes)
 {
     struct av_real_builder *builder = builder_of(qp);
     if (builder->record->is_datagram && builder->draft.kind != AV_REQUEST_LOCAL)
-        av_batch_add_datagram(&builder->batch, builder->draft.ah, builder->draft.qp_number,
+        av_batch_add_datagram(&builder->batch, builder->draft.ah, builder->draft.number,
                               builder->draft.bytes);
     else
         av_batch_add(&builder->batch, builder->draft.kind, builder->draft.bytes);
+    if (builder->room > 0)
+        list_draft(builder, kind, bytes);
     builder->draft.kind = kind;
     builder->draft.bytes = bytes;
     return builder;
@@ -55,6 +64,38 @@ static void wr_start(struct ibv_qp_ex *qp)
     av_batch_clear(&builder->batch);
 }
 
+static void wr_start_traced(struct ibv_qp_ex *qp)
+{
+    struct av_real_builder *builder = builder_of(qp);
+    av_lock(&builder->record->posting);
+    builder->listed = 0;
+    wr_start(qp);
+}
+
+static void wr_abort(struct ibv_qp_ex *qp)
+{
+    const struct av_real_builder *builder = builder_of(qp);
+    builder->next.wr_abort(qp);
+    av_unlock(&builder->record->posting);
+}
+
+AV_ASIDE static int complete_and_record(const struct av_real_builder *builder)
+{
+    struct av_real_qp *record = builder->record;
+    const bool records = av_trace_takes_verbs();
+    if (records && record->is_datagram)
+        av_trace_begin_verbs();
+    if (records)
+        av_trace_lock_for_posts(av_trace_now());
+    const int error = builder->next.wr_complete(builder->qp);
+    for (size_t i = 0; records && !error && i < builder->listed; i++)
+        av_real_trace_request(record, &builder->list[i]);
+    if (records)
+        av_trace_unlock();
+    av_unlock(&record->posting);
+    return error;
+}
+
 /* The provider's call lets the next thread in, so the batch is copied first. */
 static int wr_complete(struct ibv_qp_ex *qp)
 {
@@ -64,7 +105,8 @@ static int wr_complete(struct ibv_qp_ex *qp)
     memcpy(&batch, &builder->batch, offsetof(struct av_batch, runs));
     if (batch.run_count > 0)
         memcpy(batch.runs, builder->batch.runs, batch.run_count * sizeof batch.runs[0]);
-    const int error = builder->next.wr_complete(qp);
+    const int error =
+        builder->room > 0 ? complete_and_record(builder) : builder->next.wr_complete(qp);
     if (!error) {
         av_batch_count(&batch, record);
         av_waiter_note_post();
@@ -103,15 +145,24 @@ BEGIN(wr_atomic_fetch_add, AV_REQUEST_UNSEEN, AV_ATOMIC_BYTES,
 
 static void wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address, const void *word)
 {
-    beginning(qp, AV_REQUEST_UNSEEN, AV_ATOMIC_BYTES)->next_atomic_write(qp, rkey, address, word);
+    struct av_real_builder *builder = beginning(qp, AV_REQUEST_UNSEEN, AV_ATOMIC_BYTES);
+    builder->draft.is_atomic = false; /* nothing comes back */
+    builder->next_atomic_write(qp, rkey, address, word);
 }
 
 static void wr_set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t number, uint32_t qkey)
 {
     struct av_real_builder *builder = builder_of(qp);
     builder->draft.ah = ah;
-    builder->draft.qp_number = number;
+    builder->draft.number = number;
     builder->next.wr_set_ud_addr(qp, ah, number, qkey);
+}
+
+static void wr_set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
+{
+    struct av_real_builder *builder = builder_of(qp);
+    builder->draft.number = number;
+    builder->next.wr_set_xrc_srqn(qp, number);
 }
 
 static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t address, uint32_t length)
@@ -154,15 +205,19 @@ static void wrap_atomic_write(struct av_real_builder *builder, struct ibv_qp_ex 
         memcpy(entry, &ours, sizeof ours);
 }
 
-/* Calls that carry nothing need no wrapper, nor does ibv_wr_abort: the next start forgets. */
-void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp, uint64_t operations)
+/* Calls that carry nothing need no wrapper, nor, untraced, does ibv_wr_abort: the next start
+ * forgets. */
+void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp,
+                            const struct ibv_qp_init_attr_ex *attr)
 {
     if (!qp->wr_start || !qp->wr_complete)
         return;
-    struct av_real_builder *builder = calloc(1, sizeof *builder);
+    const size_t room = av_trace_takes_verbs() ? attr->cap.max_send_wr : 0;
+    struct av_real_builder *builder = calloc(1, sizeof *builder + room * sizeof builder->list[0]);
     if (!builder)
         return;
     builder->qp = qp;
+    builder->room = room;
     builder->record = record;
     record->builder = builder;
 #define WRAP(name) (builder->next.name = qp->name, qp->name = qp->name ? (name) : NULL)
@@ -182,8 +237,13 @@ void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp, uin
     WRAP(wr_set_sge_list);
     WRAP(wr_set_inline_data);
     WRAP(wr_set_inline_data_list);
+    if (room > 0) {
+        qp->wr_start = wr_start_traced;
+        WRAP(wr_abort);
+        WRAP(wr_set_xrc_srqn);
+    }
 #undef WRAP
-    if (operations & WITH_ATOMIC_WRITE)
+    if (attr->send_ops_flags & WITH_ATOMIC_WRITE)
         wrap_atomic_write(builder, qp);
 }
 

@@ -48,6 +48,11 @@ static void wrap_calls(struct ibv_context *context, struct verbs_context *next)
         next->create_cq_ex = table->create_cq_ex;
         table->create_cq_ex = av_real_create_cq_ex;
     }
+    table = verbs_get_ctx_op(context, create_srq_ex);
+    if (table && av_trace_takes_verbs()) {
+        next->create_srq_ex = table->create_srq_ex;
+        table->create_srq_ex = av_real_create_srq_ex;
+    }
 }
 
 struct ibv_context *av_real_watch(struct ibv_context *context)
@@ -62,6 +67,8 @@ struct ibv_context *av_real_watch(struct ibv_context *context)
     struct av_real_context *record = av_record_add(&av_real_contexts, context, NULL);
     if (record) {
         record->serial = serial;
+        record->srqs.count = 0;
+        record->srqs.has_port = false;
         wrap_calls(context, &record->next);
     }
     errno = saved_errno;

@@ -7,7 +7,7 @@
 struct extended_cq {
     struct av_record record;
     const struct av_real_context *context;
-    uint64_t fields; /* those that the program asked for; the others can't be read */
+    uint64_t fields; /* those that were asked for; the others can't be read */
     __typeof__(ibv_start_poll) *start_poll;
     __typeof__(ibv_next_poll) *next_poll;
 };
@@ -97,6 +97,8 @@ int av_real_poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wcs)
     for (int i = 0; i < taken && av_own_sheet; i++)
         if (is_counted(&wcs[i]))
             count(context, &wcs[i]);
+    if (av_trace_takes_verbs())
+        av_real_trace_polled(context, wcs, taken);
     return taken;
 }
 
@@ -116,8 +118,10 @@ static void count_current(const struct extended_cq *record, struct ibv_cq_ex *cq
     struct ibv_wc wc = {.status = cq->status};
     if (wc.status == IBV_WC_SUCCESS) {
         wc.opcode = ibv_wc_read_opcode(cq);
-        if (!is_counted(&wc))
+        if (!is_counted(&wc) && !av_trace_takes_verbs())
             return;
+    }
+    if (wc.status == IBV_WC_SUCCESS && is_counted(&wc)) {
         if (record->fields & IBV_WC_EX_WITH_BYTE_LEN)
             wc.byte_len = ibv_wc_read_byte_len(cq);
         if (record->fields & IBV_WC_EX_WITH_SRC_QP)
@@ -126,7 +130,10 @@ static void count_current(const struct extended_cq *record, struct ibv_cq_ex *cq
             wc.slid = (uint16_t)ibv_wc_read_slid(cq);
     }
     wc.qp_num = ibv_wc_read_qp_num(cq);
-    count(record->context, &wc);
+    if (is_counted(&wc))
+        count(record->context, &wc);
+    if (av_trace_takes_verbs())
+        av_real_trace_polled(record->context, &wc, 1);
 }
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
@@ -150,18 +157,38 @@ static int next_poll(struct ibv_cq_ex *cq)
     return error;
 }
 
+/* A trace needs fields that the program may not. */
+static struct ibv_cq_ex *create_with_fields(const struct av_real_context *owner,
+                                            struct ibv_context *context,
+                                            struct ibv_cq_init_attr_ex *attr, uint64_t *fields)
+{
+    const uint64_t asked = attr->wc_flags;
+    struct ibv_cq_ex *cq = NULL;
+    if (av_trace_takes_verbs()) {
+        *fields = attr->wc_flags |= IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_BYTE_LEN |
+                                    IBV_WC_EX_WITH_SRC_QP | IBV_WC_EX_WITH_SLID;
+        cq = owner->next.create_cq_ex(context, attr);
+        attr->wc_flags = asked;
+    }
+    if (cq)
+        return cq;
+    *fields = asked;
+    return owner->next.create_cq_ex(context, attr);
+}
+
 struct ibv_cq_ex *av_real_create_cq_ex(struct ibv_context *context,
                                        struct ibv_cq_init_attr_ex *attr)
 {
     const struct av_real_context *owner = av_real_context_of(context);
-    struct ibv_cq_ex *cq = owner->next.create_cq_ex(context, attr);
+    uint64_t fields;
+    struct ibv_cq_ex *cq = create_with_fields(owner, context, attr, &fields);
     if (!cq || !cq->start_poll || !cq->next_poll)
         return cq;
     const int saved_errno = errno;
     struct extended_cq *record = av_record_add(&av_real_extended_cqs, cq, &owner->record);
     if (record) {
         record->context = owner;
-        record->fields = attr->wc_flags;
+        record->fields = fields;
         record->start_poll = cq->start_poll;
         record->next_poll = cq->next_poll;
         cq->start_poll = start_poll;

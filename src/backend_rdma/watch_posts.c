@@ -116,6 +116,43 @@ AV_ASIDE static void count_accepted(struct av_batch *batch, struct av_real_qp *q
     errno = saved_errno;
 }
 
+static void trace_request(struct av_real_qp *qp, const struct ibv_send_wr *wr)
+{
+    struct av_real_request request = {
+        .kind = kind_of(wr->opcode),
+        .is_signalled = wr->send_flags & IBV_SEND_SIGNALED,
+        .is_atomic =
+            wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP || wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD,
+    };
+    if (request.kind == AV_REQUEST_LOCAL)
+        return;
+    request.bytes = av_real_length(qp, wr->sg_list, (size_t)wr->num_sge);
+    request.number = qp->is_datagram ? wr->wr.ud.remote_qpn : wr->qp_type.xrc.remote_srqn;
+    request.ah = qp->is_datagram ? wr->wr.ud.ah : NULL;
+    av_real_trace_request(qp, &request);
+}
+
+/* No thread can use a request again before it is recorded: its poll waits for the lock. */
+AV_ASIDE static int post_and_record(struct av_real_qp *record, struct ibv_qp *qp,
+                                    struct ibv_send_wr *first, struct ibv_send_wr **bad)
+{
+    const av_time began = av_trace_now();
+    const bool has_builder = record->builder != NULL;
+    if (record->is_datagram)
+        av_trace_begin_verbs();
+    if (has_builder)
+        av_lock(&record->posting);
+    av_trace_lock_for_posts(began);
+    const int error = record->post_send(qp, first, bad);
+    const struct ibv_send_wr *refused = bad && error && *bad ? *bad : first;
+    for (const struct ibv_send_wr *wr = first; wr && !(error && wr == refused); wr = wr->next)
+        trace_request(record, wr);
+    av_trace_unlock();
+    if (has_builder)
+        av_unlock(&record->posting);
+    return error;
+}
+
 int av_real_post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr **bad)
 {
     struct av_real_qp *record = av_own_sheet ? av_record_find(&av_real_qps, qp) : NULL;
@@ -128,7 +165,8 @@ int av_real_post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_s
     }
     struct av_batch batch;
     (void)sum_up(&batch, record, first, NULL);
-    const int error = record->post_send(qp, first, bad);
+    const int error = av_trace_takes_verbs() ? post_and_record(record, qp, first, bad)
+                                             : record->post_send(qp, first, bad);
     if (error) {
         count_accepted(&batch, record, first, bad ? *bad : NULL);
         return error;

@@ -39,6 +39,7 @@ static void forget_all(struct av_list *records)
         if (av_lock_is_held(&qp->lock))
             qp->tally = (struct av_tally){0};
         av_lock_reset(&qp->lock);
+        av_lock_reset(&qp->posting);
         av_tally_close(&qp->tally);
         qp->is_measured = false;
     }
@@ -52,7 +53,8 @@ void av_real_qps_forget(void)
 
 /* Returns its record, or NULL. */
 static struct av_real_qp *note_qp(const struct av_real_context *owner, const struct ibv_qp *qp,
-                                  enum ibv_qp_type type, const struct ibv_qp_cap *cap)
+                                  enum ibv_qp_type type, const struct ibv_qp_cap *cap,
+                                  bool signals_all)
 {
     av_monitor_start(); /* the child of a fork may use a context that it inherited */
     if (av_record_exists(&av_real_qps, qp))
@@ -63,7 +65,13 @@ static struct av_real_qp *note_qp(const struct av_real_context *owner, const str
     const uint64_t key = av_real_number_key(owner, qp->qp_num);
     record->post_send = owner->next.context.ops.post_send;
     record->most_sges = AV_MAX(cap->max_send_sge, 1U);
+    record->signals_all = signals_all;
     av_monitor_add_qp();
+    if (av_trace_takes_verbs()) {
+        av_trace_lock();
+        record->traced = (struct av_traced_qp){0};
+        av_trace_unlock();
+    }
 
     av_lock(&record->lock);
     record->number_key = key;
@@ -91,7 +99,7 @@ struct ibv_qp *av_real_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *att
     struct ibv_qp *qp = AV_SYSTEM(ibv_create_qp, pd, attr);
     const int saved_errno = errno;
     if (qp && owner)
-        (void)note_qp(owner, qp, attr->qp_type, &attr->cap);
+        (void)note_qp(owner, qp, attr->qp_type, &attr->cap, attr->sq_sig_all);
     errno = saved_errno;
     return qp;
 }
@@ -103,11 +111,11 @@ struct ibv_qp *av_real_create_qp_ex(struct ibv_context *context, struct ibv_qp_i
     if (!qp)
         return NULL;
     const int saved_errno = errno;
-    struct av_real_qp *record = note_qp(owner, qp, attr->qp_type, &attr->cap);
+    struct av_real_qp *record = note_qp(owner, qp, attr->qp_type, &attr->cap, attr->sq_sig_all);
     struct ibv_qp_ex *extended =
         attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS ? AV_SYSTEM(ibv_qp_to_qp_ex, qp) : NULL;
     if (record && extended && !record->builder)
-        av_real_builder_attach(record, extended, attr->send_ops_flags);
+        av_real_builder_attach(record, extended, attr);
     errno = saved_errno;
     return qp;
 }
@@ -148,9 +156,10 @@ struct av_flow *av_real_qp_flow_to(struct av_real_qp *qp, struct av_port_name pe
     return av_tally_flow_to(&qp->tally, &peer, qp_number);
 }
 
-static void follow_change(struct av_real_qp *record, struct ibv_context *context,
+static void follow_change(struct av_real_qp *record, const struct ibv_qp *qp,
                           const struct ibv_qp_attr *attr, int mask)
 {
+    struct ibv_context *context = qp->context;
     const struct ibv_ah_attr *address = &attr->ah_attr;
     const bool has_peer = (mask & IBV_QP_AV) && (mask & IBV_QP_DEST_QPN);
     const bool has_gid = has_peer && address->is_global;
@@ -165,9 +174,11 @@ static void follow_change(struct av_real_qp *record, struct ibv_context *context
         record->port = port;
     else if (has_gid)
         record->port.gid = port.gid;
+    port = record->port;
+    struct av_port_name peer = {0};
     /* In this order, the flow to an earlier peer keeps its own names. */
     if (has_peer) {
-        const struct av_port_name peer = as_seen_by(record, av_real_destination(address));
+        peer = as_seen_by(record, av_real_destination(address));
         av_tally_connect(&record->tally, &peer, attr->dest_qp_num);
         record->has_had_peer = true;
     }
@@ -178,6 +189,9 @@ static void follow_change(struct av_real_qp *record, struct ibv_context *context
     av_unlock(&record->lock);
     if (has_peer)
         av_monitor_note_connection();
+    if (av_trace_takes_verbs() && (has_peer || (mask & IBV_QP_PORT)))
+        av_real_trace_change(record, qp, &port, has_peer ? &peer : NULL,
+                             has_peer ? attr->dest_qp_num : 0);
 }
 
 int av_real_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -188,7 +202,7 @@ int av_real_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
                           : AV_SYSTEM(ibv_modify_qp, qp, attr, mask);
     const int saved_errno = errno;
     if (!error && record && av_own_sheet)
-        follow_change(record, qp->context, attr, mask);
+        follow_change(record, qp, attr, mask);
     errno = saved_errno;
     return error;
 }

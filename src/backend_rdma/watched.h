@@ -4,12 +4,20 @@
 
 #include "backend_rdma/records.h"
 #include "monitor/tally.h"
+#include "trace/verbs.h"
 
 /* Each `next` holds the provider's entries that ours have replaced. */
 struct av_real_context {
     struct av_record record;
     uint32_t serial; /* from 1 on */
     struct verbs_context next;
+    /* Under the recorder's lock. An XRC SRQ has no port, so it waits for a receiver to name one. */
+    struct av_real_srqs {
+        uint32_t *waiting;
+        size_t count;
+        struct av_port_name port;
+        bool has_port;
+    } srqs;
 };
 
 struct av_real_qp {
@@ -18,6 +26,11 @@ struct av_real_qp {
     struct av_real_builder *builder; /* NULL if it has no ibv_wr_* calls */
     uint32_t most_sges;
     bool is_datagram;
+    bool signals_all;
+    /* For --trace. Taken before the provider's lock on the send queue and the recorder's, which a
+     * batch and a post take in opposite orders. */
+    struct av_lock posting;
+    struct av_traced_qp traced;
 
     /* Guards the rest. Only the monitor's locks are taken under it. */
     struct av_lock lock;
@@ -75,8 +88,18 @@ struct av_port_name av_real_port_name(struct ibv_context *context, uint8_t port)
 struct av_address av_real_gid(struct ibv_context *context, uint8_t port, uint8_t index);
 struct av_port_name av_real_destination(const struct ibv_ah_attr *address);
 
-/* watch_builder.c. `operations` are the QP's send_ops_flags. */
-void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp, uint64_t operations);
+/* watch_trace.c, for --trace. `peer` is NULL if the change gave the QP none. */
+void av_real_trace_change(struct av_real_qp *record, const struct ibv_qp *qp,
+                          const struct av_port_name *port, const struct av_port_name *peer,
+                          uint32_t peer_number);
+struct ibv_srq *av_real_create_srq_ex(struct ibv_context *context,
+                                      struct ibv_srq_init_attr_ex *attr);
+void av_real_trace_polled(const struct av_real_context *context, const struct ibv_wc *wcs,
+                          int count);
+
+/* watch_builder.c. */
+void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp,
+                            const struct ibv_qp_init_attr_ex *attr);
 /* ibv_modify_qp for a QP that has a builder. */
 int av_real_builder_modify(struct av_real_builder *builder, struct ibv_qp_attr *attr, int mask);
 

@@ -3,6 +3,7 @@
 #include "core/lane.h"
 #include "core/numbers.h"
 #include "monitor/waiter.h"
+#include "trace/verbs.h"
 
 /* A poll stays short however many lanes feed the CQ. */
 enum {
@@ -120,6 +121,12 @@ static void work_in_lanes(struct av_cq *cq, struct av_waiter *waiter)
         sched_yield();
 }
 
+static void trace(const struct av_cq *cq, const struct ibv_wc *wcs, uint32_t count, bool has_waited)
+{
+    if (av_trace_takes_verbs() && count > 0 && !av_context_of(cq->verbs.context)->is_own)
+        av_trace_polled(wcs, count, has_waited);
+}
+
 uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time *stamp)
 {
     struct av_waiter *waiter = av_poller();
@@ -127,6 +134,7 @@ uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time 
     if (taken > 0) {
         if (waiter)
             av_waiter_note_completion(waiter);
+        trace(cq, wc, taken, false);
         return taken;
     }
     if (waiter)
@@ -135,6 +143,7 @@ uint32_t av_cq_poll(struct av_cq *cq, uint32_t room, struct ibv_wc *wc, av_time 
     taken = take(cq, room, wc, stamp);
     if (waiter)
         av_waiter_end_poll(waiter, taken > 0);
+    trace(cq, wc, taken, true);
     return taken;
 }
 

@@ -9,6 +9,7 @@
 #include "core/srq.h"
 #include "core/xrc_table.h"
 #include "monitor/tally.h"
+#include "trace/verbs.h"
 
 enum av_qp_event {
     AV_QP_FATAL,
@@ -90,6 +91,8 @@ struct av_qp {
     struct av_timer overflow_timer;
     struct av_trouble trouble;
     struct av_responder responder;
+    struct av_traced_qp traced;
+    bool is_traced; /* since it was last connected; or, of an anchor, its SRQ is declared */
 };
 
 static inline struct av_qp *av_qp_of(struct ibv_qp *qp)

@@ -15,11 +15,35 @@ static bool is_deputy(const struct av_qp *qp)
     return qp->xrc.target && !qp->xrc.domain;
 }
 
-void av_qp_tally_open(struct av_qp *qp)
+static struct av_port_name port_of(const struct av_qp *qp)
 {
     const struct av_host *host = &qp->endpoint->node->host;
+    return (struct av_port_name){host->address, host->lid};
+}
+
+static void trace_connection(struct av_qp *qp, const struct av_port_name *peer)
+{
+    const struct av_port_name port = port_of(qp);
+    if (qp->type == IBV_QPT_XRC_RECV && !is_deputy(qp))
+        return;
+    qp->is_traced = true;
+    av_trace_connect(&qp->traced, qp->type, qp->number, &port, peer, qp->attr.dest_qp_num);
+    struct av_qp *anchor = is_deputy(qp) ? qp->srq->anchor : NULL;
+    if (anchor && !anchor->is_traced) {
+        anchor->is_traced = true;
+        av_trace_lock();
+        av_trace_declare_srq(anchor->number, &port);
+        av_trace_unlock();
+    }
+}
+
+void av_qp_tally_open(struct av_qp *qp)
+{
+    const struct av_port_name port = port_of(qp);
     if (!is_programs(qp))
         return;
+    if (av_trace_takes_verbs() && qp->service == AV_SERVICE_UD)
+        av_trace_open_for_datagrams(&qp->traced, qp->number, &port);
     qp->is_measured = !is_deputy(qp);
     if (qp->is_measured)
         av_monitor_add_qp();
@@ -27,11 +51,12 @@ void av_qp_tally_open(struct av_qp *qp)
         av_tally_open(&qp->tally, &(struct av_flow_label){.type = (uint8_t)qp->type,
                                                           .state = (uint8_t)qp->state,
                                                           .qp_number = qp->number,
-                                                          .port = {host->address, host->lid}});
+                                                          .port = port});
 }
 
 void av_qp_tally_follow(struct av_qp *qp)
 {
+    qp->is_traced &= qp->state != IBV_QPS_RESET;
     if (qp->service == AV_SERVICE_UD || qp->state < IBV_QPS_RTR || qp->state > IBV_QPS_SQD ||
         !is_programs(qp))
         return;
@@ -43,12 +68,47 @@ void av_qp_tally_follow(struct av_qp *qp)
         peer.lid = 0;
     av_tally_connect(&qp->tally, &peer, qp->attr.dest_qp_num);
     av_monitor_note_connection();
+    if (av_trace_takes_verbs() && !qp->is_traced)
+        trace_connection(qp, &peer);
+}
+
+void av_qp_trace_datagrams(struct av_qp *qp)
+{
+    qp->is_traced = true;
+    if (!is_programs(qp))
+        return;
+    av_monitor_note_connection();
+    av_trace_expect_arrival(&qp->traced);
+}
+
+void av_qp_trace_request(struct av_qp *qp, const struct av_send_request *request)
+{
+    if (request->kind == AV_PIECE_NONE || request->status != IBV_WC_SUCCESS ||
+        qp->state == IBV_QPS_ERR || qp->state == IBV_QPS_SQE)
+        return;
+    const bool has_immediate = request->piece_flags & AV_PIECE_IMMEDIATE;
+    struct av_traced_request traced = {
+        .operation = AV_TRACE_READS,
+        .is_signalled = request->piece_flags & AV_PIECE_AWAITED,
+        .bytes = request->length,
+        .aim_number = request->selector,
+    };
+    if (request->kind < AV_PIECE_READ)
+        traced.operation =
+            request->kind == AV_PIECE_SEND || has_immediate ? AV_TRACE_DELIVERS : AV_TRACE_WRITES;
+    if (qp->service == AV_SERVICE_UD) {
+        traced.aim_number = request->remote_qp_number;
+        traced.aim_port.gid = request->route.address;
+    }
+    av_trace_request(&qp->traced, &traced);
 }
 
 AV_ASIDE struct av_flow *av_qp_flow_to(struct av_qp *qp, const struct av_address *host,
                                        uint32_t qp_number)
 {
     av_monitor_note_connection();
+    if (av_trace_takes_verbs() && !qp->is_traced)
+        av_qp_trace_datagrams(qp);
     return av_tally_flow_to(&qp->tally, &(struct av_port_name){.gid = *host}, qp_number);
 }
 

@@ -8,6 +8,11 @@ void av_qp_tally_open(struct av_qp *qp);
 /* Its attributes have changed. */
 void av_qp_tally_follow(struct av_qp *qp);
 
+/* For --trace. A UD QP is about to carry its first message. */
+void av_qp_trace_datagrams(struct av_qp *qp);
+/* It has just been posted. Needs the recorder's lock. */
+void av_qp_trace_request(struct av_qp *qp, const struct av_send_request *request);
+
 /* The flow of a UD QP that has a tally. */
 struct av_flow *av_qp_flow_to(struct av_qp *qp, const struct av_address *host, uint32_t qp_number);
 

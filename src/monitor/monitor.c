@@ -10,7 +10,7 @@
 #include "monitor/stopwatch.h"
 #include "monitor/tally.h"
 #include "monitor/waiter.h"
-#include "trace/recorder.h"
+#include "trace/verbs.h"
 
 /* Guards the period and the reporter. No other lock is taken under it. */
 static struct av_lock lock;
@@ -31,6 +31,7 @@ static void forget_in_child(struct av_fork_hook *hook)
     av_regions_forget();
     av_waiters_forget();
     av_trace_forget();
+    av_trace_forget_qps();
 }
 
 static void publish(enum av_monitor_level level)
@@ -45,6 +46,7 @@ static void publish(enum av_monitor_level level)
     av_own_sheet = sheet;
     av_reporter_open();
     av_unlock(&lock);
+    av_trace_prepare();
     if (av_cosched_setting())
         av_guardian_start();
 }
@@ -104,9 +106,12 @@ void av_monitor_add_qp(void)
 void av_monitor_remove_qp(void)
 {
     av_lock(&lock);
-    if (qp_count > 0 && --qp_count == 0 && follows_qps())
+    const bool was_last = qp_count > 0 && --qp_count == 0 && follows_qps();
+    if (was_last)
         set_measuring(false);
     av_unlock(&lock);
+    if (was_last)
+        av_trace_pause_verbs();
 }
 
 void av_monitor_note_connection(void)
@@ -117,6 +122,8 @@ void av_monitor_note_connection(void)
     if (qp_count > 0 && follows_qps() && !av_own_sheet->has_exited)
         set_measuring(true);
     av_unlock(&lock);
+    if (is_measuring)
+        av_trace_begin_verbs();
 }
 
 /* What verbs did inside MPI_Init is no part of the job. */

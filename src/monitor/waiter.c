@@ -120,12 +120,16 @@ static void add_absence(struct av_waiter *waiter, av_time end)
     const av_time cpu_before = waiter->sampled_cpu;
     av_waiter_sample(waiter);
     const av_time absence = av_time_between(waiter->sampled_cpu - cpu_before, span);
-    av_waiter_add(waiter, 0, absence + COST_OF_SLEEP > gap ? gap : absence);
+    const av_time waited = absence + COST_OF_SLEEP > gap ? gap : absence;
+    av_waiter_add(waiter, 0, waited);
+    if (av_trace_takes_verbs())
+        av_worker_excuse(&waiter->worker, waited);
 }
 
 /* One empty poll is how a program finds that it has drained a CQ, and need not mean a wait. */
 AV_ASIDE void av_waiter_judge_gap(struct av_waiter *waiter, av_time now)
 {
+    av_waiter_trace(waiter, now);
     if (av_waiting_is_estimated() && (waiter->vain_polls > 1 || waiter->has_armed))
         add_absence(waiter, now);
 }
@@ -155,6 +159,7 @@ void av_waiter_begin_sleep(void)
     if (av_waiting_is_estimated() && av_waiter_has_account(waiter)) {
         waiter->entered_at = av_fine_clock(&waiter->clock);
         av_wait_word_block(&waiter->account->waited, waiter->waited, waiter->entered_at);
+        av_waiter_trace(waiter, waiter->entered_at);
     }
 }
 
@@ -180,5 +185,6 @@ void av_waiter_end_sleep(int channel_fd, av_time raised_at, pid_t occupied)
     waiter->vain_polls = 0;
     waiter->has_armed = true;
     av_waiter_note_armed_work(waiter);
+    av_waiter_trace(waiter, waiter->left_at);
     errno = saved_errno;
 }

@@ -85,6 +85,13 @@ static inline av_time av_waiter_waited(struct av_waiter *waiter)
     return waiter->waited;
 }
 
+/* For --trace: a wait begins or ends, or an event is due. */
+static inline void av_waiter_trace(struct av_waiter *waiter, av_time now)
+{
+    if (av_trace_takes_verbs())
+        av_worker_pass(&waiter->worker, now, av_waiter_waited(waiter));
+}
+
 /* A poll begins that may come back empty. */
 static inline void av_waiter_begin_poll(struct av_waiter *waiter)
 {
@@ -94,6 +101,7 @@ static inline void av_waiter_begin_poll(struct av_waiter *waiter)
     const bool is_in_one_call = waiter->mpi_frame && waiter->left_at > waiter->mpi_entered_at;
     if (waiter->vain_polls == 0) {
         av_dozer_begin_wait(&waiter->dozer, now);
+        av_waiter_trace(waiter, now);
         return;
     }
     if (gap > (int64_t)(is_in_one_call ? AV_TIGHT_GAP_IN_MPI : AV_TIGHT_GAP))
@@ -121,6 +129,7 @@ static inline void av_waiter_end_poll(struct av_waiter *waiter, bool has_found)
     if (!av_waiting_is_estimated())
         return;
     av_waiter_add(waiter, waiter->entered_at, now);
+    av_waiter_trace(waiter, now);
     if (now > waiter->sampled_at + AV_SAMPLE_LIFE && (waiter->vain_polls > 1 || waiter->has_armed))
         av_waiter_sample(waiter);
 }

@@ -107,6 +107,8 @@ AV_ASIDE void av_worker_sample(struct av_worker *worker)
 
 void av_worker_excuse(struct av_worker *worker, av_time absence)
 {
+    if (worker->sample.at != worker->latest.at) /* it has not been seen yet */
+        return;
     const av_time slept = AV_MIN(worker->asleep, absence);
     worker->asleep -= slept;
     worker->kept_off -= AV_MIN(worker->kept_off, absence - slept);

@@ -2,13 +2,15 @@
 
 #include "core/explain.h"
 #include "core/lane.h"
+#include "core/qp_tally.h"
 #include "inject/inject.h"
 #include "monitor/waiter.h"
 #include "verbs/operations.h"
 #include "verbs/tracing.h"
 
-/* Takes over the lane's lock. Leaves the request that it refuses in `*list`, and notes why. */
-static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
+/* Takes over the lane's lock. Leaves the request that it refuses in `*list`, and notes why.
+ * If it `records`, it takes over the recorder's lock too. */
+static inline int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list, bool records)
 {
     struct av_posts posts = {0};
     int error = 0;
@@ -22,12 +24,16 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
             break;
         }
         const struct av_send_request *request = av_qp_send_at(ours, ours->sends.posted - 1);
+        if (records)
+            av_qp_trace_request(ours, request);
         posts.bytes += request->length;
         const bool is_signalled = request->piece_flags & AV_PIECE_AWAITED;
         posts.ends_run = is_signalled && !ours->last_post_was_signalled;
         ours->last_post_was_signalled = is_signalled;
         posts.is_direct = ours->peer && av_direct_suits(ours->peer, request);
     }
+    if (records)
+        av_trace_unlock();
     /* Only now, since a message may have left already. */
     if (!av_lane_is_amid_burst(lane))
         lane->endpoint.now = av_lane_clock(lane);
@@ -38,28 +44,6 @@ static int post_and_leave(struct av_qp *ours, struct ibv_send_wr **list)
     av_waiter_note_post();
     *list = wr;
     return error;
-}
-
-__attribute__((always_inline)) static inline int
-post_as(const char *call, struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
-{
-    int error;
-    if (av_inject_refuses(AV_CALL_POST_SEND)) {
-        error = -errno;
-    } else {
-        av_lock(&av_qp_of(qp)->lane->lock);
-        error = post_and_leave(av_qp_of(qp), &wr);
-        if (error)
-            av_log_refusal(call, -error);
-    }
-    if (error && bad_wr)
-        *bad_wr = wr;
-    return -error;
-}
-
-AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
-{
-    return post_as("ibv_post_send", qp, wr, bad_wr);
 }
 
 AV_COLD static int refuse_batch(const struct av_qp *qp, const struct ibv_send_wr *wr, int error)
@@ -81,14 +65,61 @@ static int check_all(struct av_qp *qp, const struct ibv_send_wr *first)
     return refuse_batch(qp, first, ENOMEM);
 }
 
+/* For --trace. A batch is taken whole or not at all. */
+AV_HOT AV_ASIDE static int post_and_record(struct av_qp *qp, struct ibv_send_wr **list,
+                                           bool is_batch)
+{
+    const av_time began = av_trace_now();
+    av_lock(&qp->lane->lock);
+    const int error = is_batch ? check_all(qp, *list) : 0;
+    if (error) {
+        av_unlock(&qp->lane->lock);
+        return error;
+    }
+    if (!qp->is_traced && qp->service == AV_SERVICE_UD && qp->state == IBV_QPS_RTS)
+        av_qp_trace_datagrams(qp);
+    av_trace_lock_for_posts(began);
+    return post_and_leave(qp, list, true);
+}
+
+__attribute__((always_inline)) static inline int
+post_as(const char *call, struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+    int error;
+    if (av_inject_refuses(AV_CALL_POST_SEND)) {
+        error = -errno;
+    } else {
+        if (av_trace_takes_verbs()) {
+            struct ibv_send_wr *rest = wr; /* so that `wr` can stay in a register */
+            error = post_and_record(av_qp_of(qp), &rest, false);
+            wr = rest;
+        } else {
+            av_lock(&av_qp_of(qp)->lane->lock);
+            error = post_and_leave(av_qp_of(qp), &wr, false);
+        }
+        if (error)
+            av_log_refusal(call, -error);
+    }
+    if (error && bad_wr)
+        *bad_wr = wr;
+    return -error;
+}
+
+AV_HOT static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+    return post_as("ibv_post_send", qp, wr, bad_wr);
+}
+
 AV_HOT int av_verbs_post_all(struct av_qp *qp, struct ibv_send_wr *first)
 {
     if (av_inject_refuses(AV_CALL_POST_SEND))
         return -errno;
+    if (av_trace_takes_verbs())
+        return post_and_record(qp, &first, true);
     av_lock(&qp->lane->lock);
     const int error = check_all(qp, first);
     if (!error)
-        return post_and_leave(qp, &first);
+        return post_and_leave(qp, &first, false);
     av_unlock(&qp->lane->lock);
     return error;
 }
