@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -186,4 +187,15 @@ bool run_command(struct reason *why, const char *name, const char *format, ...)
     struct command command;
     return command_start(&command, name, line, -1, -1, why) &&
            command_finish(&command, NULL, 0, why);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void remove_folder(const char *path)
+{
+    nftw(path, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 }

@@ -36,4 +36,9 @@ bool command_has_ended(const struct command *command);
 bool command_finish(struct command *command, char *log, size_t log_size, struct reason *why);
 PRINTF_LIKE(3) bool run_command(struct reason *why, const char *name, const char *format, ...);
 
+/* A pattern for mkdtemp. */
+#define SCRATCH_FOLDER "/tmp/anyverbs-bench.XXXXXX"
+/* With all that is in it. */
+void remove_folder(const char *path);
+
 #endif

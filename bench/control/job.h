@@ -79,6 +79,7 @@ struct job {
     /* The rest doesn't travel. */
     char congestion_control[SETTING_SIZE]; /* of bare TCP */
     const char *monitor, *wait, *cosched;  /* options of the library; NULL leaves the user's */
+    bool is_traced;
     struct lockstep lockstep;
 };
 

@@ -1,3 +1,4 @@
+#include "base/process.h"
 #include "control/channel.h"
 #include "measure/connecting.h"
 #include "measure/load.h"
@@ -5,7 +6,6 @@
 
 #include <anyverbs/anyverbs.h>
 #include <errno.h>
-#include <ftw.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -165,23 +165,17 @@ static void conclude(const struct worker *worker, uint64_t start, uint64_t usefu
         report(HOG_SLOWDOWN, in_units(plan->hogs * (now() - start), hogs_cpu));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
 /* The library writes the file anew for as long as there is a QP. */
 static void discard_report(const char *folder)
 {
     verbs_close();
-    nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+    remove_folder(folder);
 }
 
 void measure_lockstep(struct worker *worker)
 {
     const struct lockstep *plan = &worker->job.lockstep;
-    char folder[] = "/tmp/anyverbs-bench.XXXXXX";
+    char folder[] = SCRATCH_FOLDER;
     keep_to_two_cores();
     take_core(worker, false);
     if (worker->rank >= rank_count(worker)) {

@@ -2,7 +2,10 @@
 
 #include "base/process.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     PILOT_BYTES = 16 * MIB,
@@ -39,6 +42,27 @@ static struct outcome run_once(const struct stage *stage, const struct bench_cas
     const double passed =
         in_units(after.delivered - before.delivered, after.offered - before.offered);
     outcome.values[FRAMES_DROPPED] = passed > 1 ? 0 : 100 * (1 - passed);
+    return outcome;
+}
+
+/* The workers inherit the option. */
+static struct outcome run_traced(const struct stage *stage, const struct bench_case *one)
+{
+    char folder[] = SCRATCH_FOLDER;
+    struct outcome outcome = {.status = STATUS_SKIPPED};
+    if (!mkdtemp(folder)) {
+        explain(&outcome.why, "can't make a folder for the trace: %s", strerror(errno));
+        return outcome;
+    }
+    set_device_option("trace", folder);
+    outcome = run_once(stage, one);
+    set_device_option("trace", "");
+    const bool was_empty = rmdir(folder) == 0;
+    remove_folder(folder);
+    if (was_empty && outcome.status == STATUS_OK) {
+        outcome.status = STATUS_FAILED;
+        explain(&outcome.why, "it left no trace");
+    }
     return outcome;
 }
 
@@ -102,8 +126,9 @@ static void take_turn(const struct stage *stage, const struct experiment *experi
     }
     if (uses_tool(&one->job) && one->job.pattern == PING_PONG && round == 0)
         borrow_pace(experiment, one);
-    const struct outcome outcome =
-        uses_tool(&one->job) ? run_tool(stage, one) : run_once(stage, one);
+    const struct outcome outcome = uses_tool(&one->job) ? run_tool(stage, one)
+                                   : one->job.is_traced ? run_traced(stage, one)
+                                                        : run_once(stage, one);
     if (outcome.status == STATUS_PENDING)
         return;
     one->status = outcome.status;

@@ -98,6 +98,19 @@ static void compare_with_off(struct bench_case *one)
         compare_with_variant(one, levels[0]);
 }
 
+static struct job with_trace(struct job job)
+{
+    job.is_traced = true;
+    return at_level(job, "times");
+}
+
+/* Without --trace, a program runs at `times`. */
+static void compare_traced(struct bench_case *one)
+{
+    compare_with_off(one);
+    SET_TEXT(one->baselines[1], "%s times", one->family);
+}
+
 static void plan_monitored_latency(const struct options *options, struct results *results)
 {
     static const struct experiment model = {
@@ -105,16 +118,18 @@ static void plan_monitored_latency(const struct options *options, struct results
         .title = "Ping-pong of SEND by --monitor, with --wait spin",
         .shown = {LATENCY_MEAN, LATENCY_MEDIAN},
         .plotted_count = 1,
-        .comparisons = {{"off", LATENCY_MEAN}},
+        .comparisons = {{"off", LATENCY_MEAN}, {"times", LATENCY_MEAN}},
         .needs_this_machine = true,
     };
     struct experiment *experiment = add_experiment(results, &model);
     struct job job = default_job(options, LATENCY_MS);
     job.size = MESSAGE_SIZE;
-    for (size_t i = 0; i < options->backend_count * COUNT(levels); i++) {
-        const char *level = levels[i % COUNT(levels)];
-        compare_with_off(add_device_case(experiment, options->backends[i / COUNT(levels)], level,
-                                         at_level(job, level)));
+    for (size_t i = 0; i < options->backend_count; i++) {
+        const char *backend = options->backends[i];
+        for (size_t level = 0; level < COUNT(levels); level++)
+            compare_with_off(
+                add_device_case(experiment, backend, levels[level], at_level(job, levels[level])));
+        compare_traced(add_device_case(experiment, backend, "--trace", with_trace(job)));
     }
 }
 
@@ -148,7 +163,7 @@ static void plan_monitored_job(const struct options *options, struct results *re
         .title = "Two ranks that exchange a message every 50 us, by --monitor",
         .shown = {JOB_TIME},
         .plotted_count = 1,
-        .comparisons = {{"off", JOB_TIME}},
+        .comparisons = {{"off", JOB_TIME}, {"times", JOB_TIME}},
         .needs_this_machine = true,
     };
     struct experiment *experiment = add_experiment(results, &model);
@@ -160,9 +175,11 @@ static void plan_monitored_job(const struct options *options, struct results *re
         add_lockstep(experiment, options->backends[i], "off", off);
         compare_with_off(add_lockstep(experiment, options->backends[i], "times", timed));
         compare_with_off(add_lockstep(experiment, options->backends[i], "--report", reported));
+        compare_traced(add_lockstep(experiment, options->backends[i], "--trace", with_trace(off)));
     }
     add_solo(experiment, "MPI", "off", off, measure_with_mpi);
     compare_with_off(add_solo(experiment, "MPI", "times", timed, measure_with_mpi));
+    compare_traced(add_solo(experiment, "MPI", "--trace", with_trace(off), measure_with_mpi));
 }
 
 void plan_monitor(const struct options *options, struct results *results)

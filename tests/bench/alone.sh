@@ -44,7 +44,7 @@ test_monitoring() {
     bench 0 --suite balance,monitor --backend shm --time 4
     measured load_balance "shm "{100/900,450/550,500/500}
     measured call_time {poll,region}" "{off,times}
-    measured job_time "shm --report"
+    measured job_time "shm --"{report,trace}
 }
 
 test_congestion() {

@@ -15,6 +15,7 @@ enum {
     MOCK_CQ_ENTRIES = 32767,
     MOCK_SGES = 4,
     MOCK_FIRST_QP = 17, /* on each device */
+    MOCK_FIRST_SRQ = 70,
 };
 
 struct mock_record {

@@ -213,6 +213,21 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     return 0;
 }
 
+/* The caller frees it. */
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+    static _Atomic uint32_t made;
+    struct ibv_srq *srq = calloc(1, sizeof *srq);
+    *srq = (struct ibv_srq){.context = context, .pd = attr->pd, .handle = MOCK_FIRST_SRQ + made++};
+    return srq;
+}
+
+static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
+{
+    *number = srq->handle;
+    return 0;
+}
+
 void mock_offer_queues(struct verbs_context *context)
 {
     context->context.ops.post_send = post_send;
@@ -220,4 +235,6 @@ void mock_offer_queues(struct verbs_context *context)
     context->context.ops.req_notify_cq = req_notify_cq;
     context->create_cq_ex = create_cq_ex;
     context->create_qp_ex = create_qp_ex;
+    context->create_srq_ex = create_srq_ex;
+    context->get_srq_num = get_srq_num;
 }
