@@ -17,6 +17,8 @@ slots=2
 # The quotas add up to little over one core, so two cores serve them however ranks are bound.
 declare -A cpu_percent=([node1]=15 [node2]=45 [node3]=20 [node4]=40)
 declare -A link_mbit=([node1]=400 [node2]=40 [node3]=100 [node4]=400)
+# What a link holds before it drops packets, in tc's units of time.
+link_queue=${TEST_LINK_QUEUE:-10ms}
 period_us=10000
 subnet=10.78.0
 
@@ -77,8 +79,7 @@ is_plugged_in() {
 
 # make_host NAME ADDRESS
 make_host() {
-    # The queue is long enough to lose nothing.
-    local shape=(root tbf rate "${link_mbit[$1]}mbit" burst 32kb limit 8mb)
+    local shape=(root tbf rate "${link_mbit[$1]}mbit" burst 32kb latency "$link_queue")
     echo "$2 $1" >>"$rig/etc-hosts"
     add_cgroup "$1"
     hold "$1" "$rig/on_host" head unshare --mount --net --uts
