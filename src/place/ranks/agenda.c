@@ -1,12 +1,5 @@
 #include "place/ranks/agenda.h"
 
-#include <stdbool.h>
-
-static bool precedes(const struct appointment *a, const struct appointment *b)
-{
-    return a->due < b->due || (a->due == b->due && a->id < b->id);
-}
-
 static void put(struct agenda *agenda, uint32_t place, struct appointment appointment)
 {
     agenda->heap[place] = appointment;
@@ -16,11 +9,11 @@ static void put(struct agenda *agenda, uint32_t place, struct appointment appoin
 static void settle(struct agenda *agenda, uint32_t place, struct appointment appointment)
 {
     const struct appointment *heap = agenda->heap;
-    for (; place > 0 && precedes(&appointment, &heap[(place - 1) / 2]); place = (place - 1) / 2)
+    for (; place > 0 && appointment.due < heap[(place - 1) / 2].due; place = (place - 1) / 2)
         put(agenda, place, heap[(place - 1) / 2]);
     for (uint32_t child; (child = 2 * place + 1) < agenda->count; place = child) {
-        child += child + 1 < agenda->count && precedes(&heap[child + 1], &heap[child]);
-        if (!precedes(&heap[child], &appointment))
+        child += heap[child + (child + 1 < agenda->count)].due < heap[child].due;
+        if (heap[child].due >= appointment.due)
             break;
         put(agenda, place, heap[child]);
     }

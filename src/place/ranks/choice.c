@@ -6,6 +6,7 @@
 #include "tool/words.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,20 +15,71 @@
 /* A search can always fit a trace's noise, so a smaller gain is not believed. */
 #define LEAST_REFINEMENT 0.01
 
+/* Each takes memory in proportion to the trace. */
+enum {
+    FURTHER_THREADS = 2
+};
+
 const char *const method_names[METHODS] = {"block", "round-robin", "fastest-first",
                                            "heft",  "scotch",      "refined"};
 
-/* Takes over the placement. Methods often agree, and a replay may take seconds. */
-static struct candidate judge(const struct problem *problem, const struct choice *choice,
-                              uint32_t *placement)
+struct judging {
+    const struct problem *problem;
+    struct candidate *unique[METHODS + 1];
+    size_t count;
+    _Atomic size_t taken;
+};
+
+static bool are_alike(const struct problem *problem, const struct candidate *a,
+                      const struct candidate *b)
 {
-    for (const struct candidate *known = choice->candidates; known < choice->candidates + METHODS;
-         known++)
-        if (known->placement &&
-            memcmp(known->placement, placement, problem->rank_count * sizeof *placement) == 0)
-            return (struct candidate){placement, known->seconds, known->crossing_bytes};
-    return (struct candidate){placement, replay(problem, placement),
-                              crossing_bytes(problem, placement)};
+    return a->placement && b->placement &&
+           memcmp(a->placement, b->placement, problem->rank_count * sizeof *a->placement) == 0;
+}
+
+static void judge(const struct problem *problem, struct candidate *candidate)
+{
+    candidate->seconds = replay(problem, candidate->placement);
+    candidate->crossing_bytes = crossing_bytes(problem, candidate->placement);
+}
+
+static void judge_as(struct candidate *candidate, const struct candidate *twin)
+{
+    candidate->seconds = twin->seconds;
+    candidate->crossing_bytes = twin->crossing_bytes;
+}
+
+static void *keep_judging(void *argument)
+{
+    struct judging *judging = argument;
+    for (size_t next; (next = judging->taken++) < judging->count;)
+        judge(judging->problem, judging->unique[next]);
+    return NULL;
+}
+
+/* A replay may take seconds, so those of a kind are played once, and side by side. */
+static void judge_all(const struct problem *problem, struct choice *choice)
+{
+    struct judging judging = {.problem = problem};
+    struct candidate *all[METHODS + 1];
+    size_t twins[METHODS + 1] = {0};
+    for (size_t i = 0; i <= METHODS; i++) {
+        all[i] = i < METHODS ? &choice->candidates[i] : &choice->traced;
+        while (twins[i] < i && !are_alike(problem, all[twins[i]], all[i]))
+            twins[i]++;
+        if (twins[i] == i && all[i]->placement)
+            judging.unique[judging.count++] = all[i];
+    }
+    pthread_t threads[FURTHER_THREADS];
+    size_t started = 0;
+    while (started < FURTHER_THREADS &&
+           pthread_create(&threads[started], NULL, keep_judging, &judging) == 0)
+        started++;
+    keep_judging(&judging);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    for (size_t i = 0; i <= METHODS; i++)
+        judge_as(all[i], all[twins[i]]);
 }
 
 static enum method best_of(const struct choice *choice)
@@ -49,15 +101,19 @@ static void refine(const struct problem *problem, struct choice *choice)
 {
     const struct candidate *start = &choice->candidates[best_of(choice)];
     const size_t bytes = problem->rank_count * sizeof *start->placement;
-    uint32_t *placement = memcpy(new_placement(problem), start->placement, bytes);
-    improve_ranks(problem, placement);
-    struct candidate refined = judge(problem, choice, placement);
-    if (refined.seconds >= start->seconds * (1 - LEAST_REFINEMENT))
-        refined = judge(problem, choice, memcpy(placement, start->placement, bytes));
+    struct candidate refined = {
+        .placement = memcpy(new_placement(problem), start->placement, bytes), .seconds = INFINITY};
+    improve_ranks(problem, refined.placement);
+    if (!are_alike(problem, &refined, start))
+        judge(problem, &refined);
+    if (refined.seconds >= start->seconds * (1 - LEAST_REFINEMENT)) {
+        memcpy(refined.placement, start->placement, bytes);
+        judge_as(&refined, start);
+    }
     choice->candidates[METHOD_REFINED] = refined;
 }
 
-static void judge_traced(const struct problem *problem, struct choice *choice)
+static void add_traced(const struct problem *problem, struct choice *choice)
 {
     uint32_t *placement = new_placement(problem);
     bool is_known = true;
@@ -68,7 +124,7 @@ static void judge_traced(const struct problem *problem, struct choice *choice)
         is_known &= placement[i] != UNKNOWN_HOST && problem->cluster->hosts[placement[i]].slots > 0;
     }
     if (is_known)
-        choice->traced = judge(problem, choice, placement);
+        choice->traced.placement = placement;
     else
         free(placement);
 }
@@ -82,19 +138,19 @@ struct choice choice_make(const struct problem *problem)
                                                        [METHOD_HEFT] = place_by_heft};
     struct choice choice = {0};
     for (enum method method = 0; method <= METHOD_HEFT; method++) {
-        uint32_t *placement = new_placement(problem);
-        sure_methods[method](problem, placement);
-        choice.candidates[method] = judge(problem, &choice, placement);
+        choice.candidates[method].placement = new_placement(problem);
+        sure_methods[method](problem, choice.candidates[method].placement);
     }
     uint32_t *placement = new_placement(problem);
     if (place_by_scotch(problem, placement)) {
-        choice.candidates[METHOD_SCOTCH] = judge(problem, &choice, placement);
+        choice.candidates[METHOD_SCOTCH].placement = placement;
     } else {
         remark("Scotch could not map the traffic, so its placement is left out");
         free(placement);
     }
+    add_traced(problem, &choice);
+    judge_all(problem, &choice);
     refine(problem, &choice);
-    judge_traced(problem, &choice);
     choice.chosen = best_of(&choice);
     return choice;
 }

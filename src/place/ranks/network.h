@@ -3,6 +3,7 @@
 #ifndef AV_PLACE_RANKS_NETWORK_H
 #define AV_PLACE_RANKS_NETWORK_H
 
+#include "place/index.h"
 #include "place/ranks/problem.h"
 
 struct network {
@@ -14,6 +15,8 @@ struct network {
     uint32_t collective;        /* counts those that have been played */
     struct transfer *transfers; /* those of a round, and when each arrives */
     double *arrivals;
+    struct index kinds; /* of collective, and how each has gone */
+    struct part **rehearsals;
 };
 
 struct network network_make(const struct problem *problem, const uint32_t *placement);

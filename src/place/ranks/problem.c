@@ -143,6 +143,8 @@ struct problem problem_make(const struct graph *graph, const struct cluster *clu
                               .host_count = (uint32_t)cluster->host_count,
                               .traffic = traffic_of(graph),
                               .loads = allocate(graph->rank_count + 1, sizeof *problem.loads)};
+    for (size_t i = 0; i < problem.traffic.count; i++)
+        problem.message_total += (double)problem.traffic.flows[i].messages;
     weigh_ranks(&problem);
     tie_ranks(&problem);
     rate_ports(&problem);

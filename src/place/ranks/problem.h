@@ -27,7 +27,8 @@ struct problem {
     const struct cluster *cluster;
     uint32_t rank_count, host_count;
     struct traffic traffic;
-    struct load *loads; /* for each rank, and one more that ends the ties */
+    double message_total; /* of the traffic */
+    struct load *loads;   /* for each rank, and one more that ends the ties */
     struct tie *ties;
     double *port_bandwidths; /* for each host, of all its links together */
     uint32_t *

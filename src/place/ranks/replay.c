@@ -19,10 +19,11 @@ enum phase {
 struct player {
     uint32_t step;
     enum phase phase;
-    bool is_waiting;  /* so its MPI makes progress */
-    bool is_blocked;  /* in its step's event, for it is not known how long */
-    bool is_let_go;   /* from a collective that would hold it */
-    uint32_t *offers; /* messages that leave as soon as it waits */
+    double sending_work; /* of its last message, to be done with its next segment */
+    bool is_waiting;     /* so its MPI makes progress */
+    bool is_blocked;     /* in its step's event, for it is not known how long */
+    bool is_let_go;      /* from a collective that would hold it */
+    uint32_t *offers;    /* messages that leave as soon as it waits */
     size_t offer_count;
 };
 
@@ -52,8 +53,9 @@ struct replay {
     double last_arrival;
 };
 
-/* It looks at its event again. */
-static void wake(struct replay *replay, uint32_t rank, enum step_kind kind, uint32_t subject)
+/* It looks at its event again then. */
+static void wake(struct replay *replay, uint32_t rank, enum step_kind kind, uint32_t subject,
+                 double at)
 {
     struct player *player = &replay->players[rank];
     if (!player->is_blocked)
@@ -61,7 +63,7 @@ static void wake(struct replay *replay, uint32_t rank, enum step_kind kind, uint
     const struct step *step = &replay->graph->steps[player->step];
     if (step->kind == kind && step->subject == subject) {
         player->is_blocked = false;
-        processors_wait(&replay->processors, rank, replay->processors.now);
+        processors_wait(&replay->processors, rank, at);
     }
 }
 
@@ -79,8 +81,8 @@ static void launch(struct replay *replay, uint32_t place)
                                          (double)message->bytes, replay->processors.now);
     replay->arrivals[place] = arrival;
     replay->last_arrival = arrival > replay->last_arrival ? arrival : replay->last_arrival;
-    wake(replay, message->to, STEP_RECEIVE, place);
-    wake(replay, message->from, STEP_SENT, place);
+    wake(replay, message->to, STEP_RECEIVE, place, arrival);
+    wake(replay, message->from, STEP_SENT, place, arrival);
 }
 
 static void launch_offers(struct replay *replay, struct player *player)
@@ -90,7 +92,7 @@ static void launch_offers(struct replay *replay, struct player *player)
     player->offer_count = 0;
 }
 
-static double begin_message(struct replay *replay, uint32_t place)
+static void begin_message(struct replay *replay, uint32_t place)
 {
     const struct message *message = &replay->graph->messages[place];
     struct player *receiver = &replay->players[message->to];
@@ -102,10 +104,13 @@ static double begin_message(struct replay *replay, uint32_t place)
         receiver->offers = grow(receiver->offers, receiver->offer_count, sizeof place);
         receiver->offers[receiver->offer_count++] = place;
     }
-    const double half = network_latency(&replay->network, message->from, message->to) / 2;
-    return replay->processors.now + (!replay->graph->is_mpi     ? 0
-                                     : half < MOST_SENDING_TIME ? half
-                                                                : MOST_SENDING_TIME);
+    if (replay->graph->is_mpi) {
+        const uint32_t rank = message->is_fetched ? message->to : message->from;
+        const double half = network_latency(&replay->network, message->from, message->to) / 2;
+        const struct host *host = &replay->problem->cluster->hosts[replay->network.placement[rank]];
+        replay->players[rank].sending_work =
+            host->speed * (half < MOST_SENDING_TIME ? half : MOST_SENDING_TIME);
+    }
 }
 
 static void post(struct replay *replay, uint32_t place)
@@ -154,7 +159,8 @@ static void enter(struct replay *replay, uint32_t rank, uint32_t place)
     meeting->is_played = true;
     network_play(&replay->network, collective, meeting->times, now);
     for (uint32_t i = 0; i < group->size; i++)
-        wake(replay, group->members[i], STEP_LEAVE, place);
+        wake(replay, group->members[i], STEP_LEAVE, place,
+             meeting->times[i] > now ? meeting->times[i] : now);
 }
 
 /* Whether the graph lets it leave, though not all have entered. */
@@ -191,7 +197,8 @@ static double meet_event(struct replay *replay, uint32_t rank, const struct step
         launch_offers(replay, &replay->players[rank]);
     switch ((enum step_kind)step->kind) {
     case STEP_SEND:
-        return begin_message(replay, step->subject);
+        begin_message(replay, step->subject);
+        break;
     case STEP_SENT:
         return confirmation_of(replay, step->subject);
     case STEP_POST:
@@ -211,6 +218,18 @@ static double meet_event(struct replay *replay, uint32_t rank, const struct step
     return 0;
 }
 
+/* Thousands of ranks take turns, which is more than the processor's own prefetching follows. */
+static void fetch_ahead(const struct replay *replay, const struct step *step)
+{
+    __builtin_prefetch(step + 1);
+    __builtin_prefetch((const char *)step + 128);
+    if (step->kind <= STEP_RECEIVE) {
+        __builtin_prefetch(&replay->graph->messages[step->subject]);
+        __builtin_prefetch(&replay->arrivals[step->subject]);
+        __builtin_prefetch(&replay->marks[step->subject]);
+    }
+}
+
 /* Until it has to let time pass. */
 static void play(struct replay *replay, uint32_t rank)
 {
@@ -219,10 +238,13 @@ static void play(struct replay *replay, uint32_t rank)
     player->is_waiting = false;
     while (player->step < end_step(&replay->graph->ranks[rank])) {
         const struct step *step = &replay->graph->steps[player->step];
-        if (player->phase == COMPUTES && step->cpu > 0) {
-            player->phase = SLEEPS;
+        if (player->phase == COMPUTES && (step->cpu > 0 || player->sending_work > 0)) {
+            fetch_ahead(replay, step);
             processors_compute(processors, rank,
-                               step->cpu * replay->problem->loads[rank].work_per_cpu);
+                               player->sending_work +
+                                   step->cpu * replay->problem->loads[rank].work_per_cpu);
+            player->phase = SLEEPS;
+            player->sending_work = 0;
             return;
         }
         if (player->phase != MEETS_EVENT && step->asleep > 0) {
@@ -235,7 +257,7 @@ static void play(struct replay *replay, uint32_t rank)
         player->phase = player->is_blocked ? MEETS_EVENT : COMPUTES;
         player->step += !player->is_blocked;
         if (until > processors->now) {
-            player->is_waiting = step->kind != STEP_SEND;
+            player->is_waiting = true;
             processors_wait(processors, rank, until);
             return;
         }
@@ -257,7 +279,7 @@ static void break_deadlock(struct replay *replay)
             launch(replay, step->subject);
         } else if (step->kind == STEP_LEAVE && may_leave_early(replay, rank, step->subject)) {
             player->is_let_go = true;
-            wake(replay, rank, STEP_LEAVE, step->subject);
+            wake(replay, rank, STEP_LEAVE, step->subject, replay->processors.now);
         }
     }
     if (replay->processors.agenda.count == 0)

@@ -98,12 +98,8 @@ static double size_of_estimate(const struct problem *problem)
 
 static double size_of_replay(const struct problem *problem)
 {
-    const struct graph *graph = problem->graph;
-    double messages = 0;
-    for (size_t i = 0; i < problem->traffic.count; i++)
-        messages += (double)problem->traffic.flows[i].messages;
-    return (double)graph->step_count + messages / 4 + size_of_estimate(problem) +
-           (double)problem->host_count * problem->host_count / 16;
+    return (double)problem->graph->step_count + problem->message_total / 4 +
+           size_of_estimate(problem) + (double)problem->host_count * problem->host_count / 16;
 }
 
 void improve_hosts(const struct problem *problem, uint32_t *placement)
