@@ -110,6 +110,18 @@ EOF
     contains "$err" "clocks drifted" "500 ms"
 }
 
+# Every other host's clock gains 40 ms in all, which must not add up around the ring.
+test_drift_stays_as_small_as_it_is() {
+    local rank
+    for rank in {0..7}; do
+        echo "mpi $rank 8 node$rank; repeat 4000; work 0.0010$((rank % 2)); send $(((rank + 1) % 8)) 8"
+        echo "wait 0.0001; receive $(((rank + 7) % 8)) 8; again"
+    done | trace run
+    expect 0 "$anyverbs" graph run
+    contains "$err" "lengthened by up to 40."
+    contains "$out" "Critical path: 4.44 s"
+}
+
 test_dot() {
     needs dot
     relay
@@ -126,6 +138,15 @@ test_dot() {
     "$anyverbs" graph run --dot ranks.dot --by-rank >/dev/null
     expect 0 dot -Tjson ranks.dot
     holds '(.objects | length) == 3 and any(.edges[]; .tail == 2 and .head == 1 and .penwidth == "5")'
+}
+
+test_dot_of_many_ranks_has_rows() {
+    needs dot
+    ring 40 1
+    "$anyverbs" graph run --dot tasks.dot >/dev/null
+    expect 0 dot -Tjson tasks.dot
+    equals "$err" ""
+    holds '[.objects[] | select(.group == "39") | .label] == ["rank 39 on node4: 1.0 ms", "0", "0"]'
 }
 
 test_perfetto() {

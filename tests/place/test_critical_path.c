@@ -27,7 +27,7 @@ static const double slack = 1e-6;
 struct run {
     struct graph graph;
     unsigned short random[3];
-    uint32_t host_count;
+    uint32_t host_count, host_of[MOST_TEST_RANKS];
     double length;
 };
 
@@ -127,9 +127,10 @@ static struct run make_run(unsigned short seed)
         struct rank *own = &graph->ranks[rank];
         graph->groups->members[rank] = (uint16_t)rank;
         own->first_step = rank * ROOM;
+        run.host_of[rank] = rank % run.host_count;
         own->path = strdup("trace");
         snprintf(own->header.identity.host, sizeof own->header.identity.host, "host%u",
-                 rank % run.host_count);
+                 run.host_of[rank]);
     }
     for (uint32_t acts = below(&run, MOST_ACTS); acts > 0; acts--) {
         if (below(&run, 6) == 0)
@@ -151,7 +152,7 @@ static void spoil_clocks(struct run *run, double gain, double behind[MOST_TEST_R
     }
     for (uint32_t rank = 0; rank < run->graph.rank_count; rank++) {
         struct rank *own = &run->graph.ranks[rank];
-        const uint32_t host = rank % run->host_count;
+        const uint32_t host = run->host_of[rank];
         own->began = 86400 - behind[host];
         for (uint32_t i = own->first_step; i < end_step(own); i++)
             run->graph.steps[i].at = own->began + run->graph.steps[i].at * rates[host];

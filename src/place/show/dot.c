@@ -11,7 +11,9 @@
 #define CRITICAL "color=\"#c62828\",penwidth=2.5"
 
 enum {
-    /* Beyond these, dot takes minutes. */
+    /* With many more, dot can end in "trouble in init_rank", as it does with few and no newrank. */
+    MOST_CLUSTERS = 32,
+    /* Beyond these, it takes long, and the picture is of little use. */
     MOST_NODES_TO_LAY_OUT = 2000,
     MOST_PAIRS_TO_LAY_OUT = 500,
 };
@@ -103,18 +105,35 @@ static void end_node(const struct drawing *drawing, uint32_t node)
     sink_text(drawing->sink, drawing->marks[node] & IS_ON_PATH ? "\"," CRITICAL "]\n" : "\"]\n");
 }
 
+static void put_rank_name(struct sink *sink, const struct rank *rank, uint32_t number)
+{
+    sink_number(sink, "rank ", number);
+    sink_text(sink, rank->path[0] != '\0' ? " on " : ", with no trace");
+    put_label_text(sink, rank->header.identity.host);
+}
+
 static void put_rank_tasks(const struct drawing *drawing, uint32_t rank)
 {
     struct sink *sink = drawing->sink;
     const struct rank *own = &drawing->graph->ranks[rank];
-    sink_number(sink, "subgraph cluster_", rank);
-    sink_number(sink, " {\nstyle=filled;color=\"#eceff1\";label=\"rank ", rank);
-    sink_text(sink, " on ");
-    put_label_text(sink, own->header.identity.host);
-    sink_text(sink, "\"\n");
+    const bool is_cluster = drawing->graph->rank_count <= MOST_CLUSTERS;
+    if (is_cluster) {
+        sink_number(sink, "subgraph cluster_", rank);
+        sink_text(sink, " {\nstyle=filled;color=\"#eceff1\";label=\"");
+        put_rank_name(sink, own, rank);
+        sink_text(sink, "\"\n");
+    } else {
+        sink_number(sink, "subgraph rank_", rank);
+        sink_number(sink, " {\nnode [group=", rank);
+        sink_text(sink, "]\n");
+    }
     for (uint32_t step = own->first_step; step < end_step(own); step++) {
         sink_digits(sink, step);
         sink_text(sink, " [label=\"");
+        if (!is_cluster && step == own->first_step) {
+            put_rank_name(sink, own, rank);
+            sink_text(sink, ": ");
+        }
         put_duration(sink, drawing->graph->steps[step].elapsed);
         end_node(drawing, step);
     }
@@ -165,7 +184,9 @@ void write_task_dot(struct sink *sink, const struct analysis *analysis)
     const struct graph *graph = analysis->graph;
     struct drawing drawing = {sink, graph, mark_path(graph, &analysis->path), 0, say_bytes(0)};
     begin_digraph(sink, "tasks", graph);
-    sink_text(sink, "rankdir=LR;newrank=true;ranksep=0.3\n");
+    sink_text(sink, "rankdir=LR;ranksep=0.3\n");
+    if (graph->rank_count <= MOST_CLUSTERS)
+        sink_text(sink, "newrank=true\n");
     for (uint32_t rank = 0; rank < graph->rank_count; rank++)
         put_rank_tasks(&drawing, rank);
     for (uint32_t i = 0; i < graph->collective_count; i++) {
@@ -189,9 +210,8 @@ static void put_rank(struct sink *sink, const struct analysis *analysis, uint32_
 {
     const struct rank *own = &analysis->graph->ranks[rank];
     sink_digits(sink, rank);
-    sink_number(sink, " [label=\"rank ", rank);
-    sink_text(sink, " on ");
-    put_label_text(sink, own->header.identity.host);
+    sink_text(sink, " [label=\"");
+    put_rank_name(sink, own, rank);
     sink_text(sink, "\\ncomputes ");
     put_duration(sink, own->elapsed);
     if (whole_nanoseconds(analysis->totals.by_rank[rank].elapsed) > 0) {
@@ -207,6 +227,7 @@ void write_rank_dot(struct sink *sink, const struct analysis *analysis)
 {
     const struct traffic *traffic = &analysis->traffic;
     begin_digraph(sink, "ranks", analysis->graph);
+    sink_text(sink, "nodesep=0.6\n");
     for (uint32_t rank = 0; rank < analysis->graph->rank_count; rank++)
         put_rank(sink, analysis, rank);
     double most_bytes = 1;

@@ -1,5 +1,6 @@
 /* Each edge bounds the difference of two shifts, so the least shifts are longest paths between
- * hosts, which Bellman and Ford's rounds find. */
+ * hosts, which Bellman and Ford's rounds find. If clocks drift, the rounds never settle. Then an
+ * ever smaller part of the run is fitted, from its start: one in `divisor` of each rank's steps. */
 #include "place/show/shifts.h"
 
 #include "place/index.h"
@@ -9,8 +10,9 @@
 #include <stdlib.h>
 
 enum {
-    /* Of bounds and steps, in all rounds: with clocks that drift, they would never settle. */
-    MOST_VISITS = 200 * 1000 * 1000,
+    MOST_VISITS = 100 * 1000 * 1000, /* of bounds and steps, in the rounds of one fit */
+    FEWEST_STEPS = 64,
+    SHRINKING = 8,
 };
 
 /* Below this, a gain is rounding. */
@@ -22,7 +24,14 @@ struct bounds {
     double *leads;
 };
 
-static struct bounds bounds_of_messages(const struct timeline *timeline)
+static uint32_t end_of_part(const struct rank *rank, uint32_t divisor)
+{
+    const uint32_t fewest = rank->step_count < FEWEST_STEPS ? rank->step_count : FEWEST_STEPS;
+    const uint32_t count = rank->step_count / divisor;
+    return rank->first_step + (count > fewest ? count : fewest);
+}
+
+static struct bounds bounds_of_messages(const struct timeline *timeline, uint32_t divisor)
 {
     const struct graph *graph = timeline->graph;
     struct bounds bounds = {.leads = grow(NULL, 0, sizeof *bounds.leads)};
@@ -30,7 +39,9 @@ static struct bounds bounds_of_messages(const struct timeline *timeline)
         const struct message *message = &graph->messages[i];
         const struct key hosts = {timeline->host_of[message->from], timeline->host_of[message->to],
                                   0};
-        if (message->receive_step == NO_STEP || hosts.a == hosts.b)
+        /* NO_STEP is past every end. */
+        if (message->receive_step >= end_of_part(&graph->ranks[message->to], divisor) ||
+            hosts.a == hosts.b)
             continue;
         const uint32_t count = bounds.pairs.count;
         const uint32_t pair = index_add(&bounds.pairs, hosts);
@@ -64,7 +75,7 @@ static bool raise_by_messages(struct timeline *timeline, const struct bounds *bo
     return has_raised;
 }
 
-static bool raise_by_collectives(struct timeline *timeline)
+static bool raise_by_collectives(struct timeline *timeline, uint32_t divisor)
 {
     const struct graph *graph = timeline->graph;
     double *entered = allocate(graph->collective_count, sizeof *entered);
@@ -73,7 +84,7 @@ static bool raise_by_collectives(struct timeline *timeline)
     for (uint32_t rank = 0; rank < graph->rank_count; rank++) {
         const struct rank *own = &graph->ranks[rank];
         const double shift = timeline->hosts[timeline->host_of[rank]].shift;
-        for (uint32_t step = own->first_step; step < end_step(own); step++) {
+        for (uint32_t step = own->first_step, end = end_of_part(own, divisor); step < end; step++) {
             const struct step *entry = &graph->steps[step];
             if (is_awaited_entry(graph, rank, step) && entry->at + shift > entered[entry->subject])
                 entered[entry->subject] = entry->at + shift;
@@ -83,7 +94,7 @@ static bool raise_by_collectives(struct timeline *timeline)
     for (uint32_t rank = 0; rank < graph->rank_count; rank++) {
         const struct rank *own = &graph->ranks[rank];
         struct traced_host *host = &timeline->hosts[timeline->host_of[rank]];
-        for (uint32_t step = own->first_step; step < end_step(own); step++)
+        for (uint32_t step = own->first_step, end = end_of_part(own, divisor); step < end; step++)
             if (is_awaiting_exit(graph, rank, step))
                 has_raised |=
                     raise_shift(host, entered[graph->steps[step].subject] - graph->steps[step].at);
@@ -92,26 +103,41 @@ static bool raise_by_collectives(struct timeline *timeline)
     return has_raised;
 }
 
+/* Returns whether the shifts have settled. */
+static bool fit(struct timeline *timeline, uint32_t divisor)
+{
+    const struct graph *graph = timeline->graph;
+    struct bounds bounds = bounds_of_messages(timeline, divisor);
+    for (size_t i = 0; i < timeline->host_count; i++)
+        timeline->hosts[i].shift = 0;
+    bool has_raised = true;
+    /* A longest path passes each host once. */
+    for (size_t round = 0, visits = 0;
+         has_raised && round < timeline->host_count && visits < MOST_VISITS; round++) {
+        visits += bounds.pairs.count;
+        has_raised = raise_by_messages(timeline, &bounds);
+        if (graph->collective_count > 0) {
+            visits += graph->step_count / divisor + graph->rank_count * FEWEST_STEPS +
+                      graph->collective_count;
+            has_raised |= raise_by_collectives(timeline, divisor);
+        }
+    }
+    index_free(&bounds.pairs);
+    free(bounds.leads);
+    return !has_raised;
+}
+
 void find_shifts(struct timeline *timeline)
 {
     if (timeline->host_count == 1)
         return;
-    const struct graph *graph = timeline->graph;
-    struct bounds bounds = bounds_of_messages(timeline);
-    size_t visits = 0;
-    /* A longest path passes each host once. */
-    for (size_t round = 1; round < timeline->host_count && visits < MOST_VISITS; round++) {
-        visits += bounds.pairs.count;
-        bool has_raised = raise_by_messages(timeline, &bounds);
-        if (graph->collective_count > 0) {
-            visits += graph->step_count;
-            has_raised |= raise_by_collectives(timeline);
-        }
-        if (!has_raised)
-            break;
-    }
-    index_free(&bounds.pairs);
-    free(bounds.leads);
+    uint32_t most_steps = 0;
+    for (size_t i = 0; i < timeline->graph->rank_count; i++)
+        if (timeline->graph->ranks[i].step_count > most_steps)
+            most_steps = timeline->graph->ranks[i].step_count;
+    uint32_t divisor = 1;
+    while (!fit(timeline, divisor) && most_steps / divisor > FEWEST_STEPS)
+        divisor *= SHRINKING;
 
     double least = INFINITY;
     for (size_t i = 0; i < timeline->host_count; i++)
