@@ -10,7 +10,7 @@ build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev libsodium-de
     libjansson-dev libscotch-dev)
 test_packages=(libcmocka-dev librdmacm-dev ibverbs-utils perftest iproute2 ethtool libcap2-bin
     rdmacm-utils pkg-config g++ gdb valgrind gnuplot-nox jq nftables libdeflate0 binutils libdw1
-    man-db groff-base bash-completion zsh fish tmux)
+    man-db groff-base bash-completion zsh fish tmux graphviz)
 
 is_installed() {
     # shellcheck disable=SC2016 # the format is dpkg-query's
