@@ -104,6 +104,8 @@ _anyverbs() {
         _known_hosts_real -- "$cur"
     elif [[ $cur != -* && $command == report ]]; then
         _filedir json
+    elif [[ $cur != -* && $command == graph ]]; then
+        _filedir avtrace
     else
         _anyverbs_option_names "$command"
     fi

@@ -52,8 +52,16 @@ packages_of_sonames(CPACK_DEBIAN_PACKAGE_DEPENDS ${PCAP_SONAME} ${SODIUM_SONAME}
 if(TARGET anyverbs_report)
   find_soname(JANSSON_SONAME ${JANSSON_LIBRARY} libjansson.so.4)
   # The linker's name for ncurses is a script, which has no soname to read.
-  packages_of_sonames(CPACK_ANYVERBS_LINKED_PACKAGES ${JANSSON_SONAME} libncursesw.so.6
-                      libtinfo.so.6)
+  list(APPEND linked_sonames ${JANSSON_SONAME} libncursesw.so.6 libtinfo.so.6)
+endif()
+if(TARGET anyverbs_place)
+  find_soname(JANSSON_SONAME ${JANSSON_LIBRARY} libjansson.so.4)
+  find_soname(SCOTCH_SONAME ${SCOTCH_LIBRARY} libscotch-7.0.so)
+  list(APPEND linked_sonames ${JANSSON_SONAME} ${SCOTCH_SONAME})
+endif()
+if(linked_sonames)
+  list(REMOVE_DUPLICATES linked_sonames)
+  packages_of_sonames(CPACK_ANYVERBS_LINKED_PACKAGES ${linked_sonames})
 endif()
 # For real adapters, the checker's line numbers, and a faster checksum on the roce backend.
 packages_of_sonames(CPACK_DEBIAN_PACKAGE_RECOMMENDS

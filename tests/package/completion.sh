@@ -50,6 +50,8 @@ run --wait sl^|run --wait sleep
 run --cosched gadg^|run --cosched gadget
 top --prom^|top --prometheus
 report res^x|report results/x
+graph res^x|graph results/x
+place --format sl^|place --format slurm
 report results --ht^|report results --html
 report --html sec^|report --html secret.key
 END
@@ -146,6 +148,7 @@ test_table_agrees_with_the_help() {
     contains "$commands" run
     for command in $commands; do
         [[ " top report " != *" $command "* || -x $build/lib/anyverbs/anyverbs-report ]] || continue
+        [[ " graph place " != *" $command "* || -x $build/lib/anyverbs/anyverbs-place ]] || continue
         equals "$(offered_for "$command" | cut -d '|' -f 1 | sort)" "$({
             printf '%s\n' --help --version
             "$anyverbs" "$command" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .

@@ -52,6 +52,8 @@ test_needs_no_dpkg_dev() {
     contains "$(dpkg-deb --field "$deb" Depends)" "libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d ' ' -f 2))"
     [[ ! -e root/usr/lib/anyverbs/lib/anyverbs/anyverbs-report ]] ||
         contains "$(dpkg-deb --field "$deb" Depends)" libjansson4 libncursesw6
+    [[ ! -e root/usr/lib/anyverbs/lib/anyverbs/anyverbs-place ]] ||
+        contains "$(dpkg-deb --field "$deb" Depends)" libscotch
 }
 
 test_other_generators_pack_a_plain_prefix() {

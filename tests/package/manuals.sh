@@ -50,14 +50,24 @@ test_bench() {
     has_words "$(sed -nE '/^Suites:/,$ s/^[* ] ([a-z]+) .*/\1/p' <<<"$out")"
 }
 
-test_top_and_report() {
-    [[ -x $build/lib/anyverbs/anyverbs-report ]] || skip "this build has no top and no report"
+# has_all_options COMMAND...
+has_all_options() {
     local command
-    for command in top report; do
-        read_page 1 anyverbs-$command
-        expect 0 "$anyverbs" help $command
+    for command; do
+        read_page 1 "anyverbs-$command"
+        expect 0 "$anyverbs" help "$command"
         has_words "$(sed -nE 's/^  (--[a-z-]+).*/\1/p' <<<"$out")"
     done
+}
+
+test_top_and_report() {
+    [[ -x $build/lib/anyverbs/anyverbs-report ]] || skip "this build has no top and no report"
+    has_all_options top report
+}
+
+test_graph_probe_and_place() {
+    [[ -x $build/lib/anyverbs/anyverbs-place ]] || skip "this build has no graph and no place"
+    has_all_options graph probe place
 }
 
 test_vstat() {
