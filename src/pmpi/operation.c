@@ -5,6 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Zeroing a whole event would take as long as encoding it. */
+#define WRITE(its_kind, member, ...)                            \
+    do {                                                        \
+        struct av_trace_event event;                            \
+        event.kind = its_kind;                                  \
+        event.member = (__typeof__(event.member)){__VA_ARGS__}; \
+        av_trace_write(&event);                                 \
+    } while (0)
+
 enum {
     MOST_BLOCKED = 256
 };
@@ -21,8 +30,7 @@ static size_t blocked_count;
 
 static void write_collective(enum av_trace_kind kind, uint64_t group, const struct av_mpi_leg *leg)
 {
-    av_trace_write(&(struct av_trace_event){
-        .kind = kind, .collective = {group, leg->pattern, leg->bytes, (uint64_t)leg->peer}});
+    WRITE(kind, collective, group, leg->pattern, leg->bytes, (uint64_t)leg->peer);
 }
 
 void av_mpi_write_beginning(struct av_mpi_operation *operation)
@@ -34,23 +42,20 @@ void av_mpi_write_beginning(struct av_mpi_operation *operation)
             av_mpi_group_announce(group);
         if (leg->kind == AV_TRACE_RECEIVE) {
             leg->serial = ++posts;
-            av_trace_write(&(struct av_trace_event){.kind = AV_TRACE_POST});
+            WRITE(AV_TRACE_POST, end, 0); /* it has no fields */
         } else if (leg->kind == AV_TRACE_COLLECTIVE) {
             leg->serial = ++enters;
             write_collective(AV_TRACE_ENTER, group->number, leg);
         } else {
             leg->serial = ++messages;
-            av_trace_write(&(struct av_trace_event){
-                .kind = leg->kind,
-                .message = {(uint64_t)leg->peer, leg->bytes, group->number, leg->tag}});
+            WRITE(leg->kind, message, (uint64_t)leg->peer, leg->bytes, group->number, leg->tag, 0);
         }
     }
 }
 
 void av_mpi_write_sent(uint64_t serial)
 {
-    av_trace_write(
-        &(struct av_trace_event){.kind = AV_TRACE_SENT, .sent = {messages - serial + 1}});
+    WRITE(AV_TRACE_SENT, sent, messages - serial + 1);
 }
 
 static void write_receive(struct av_mpi_group *group, const struct av_mpi_leg *leg,
@@ -65,10 +70,8 @@ static void write_receive(struct av_mpi_group *group, const struct av_mpi_leg *l
         tag = (uint32_t)outcome->tag;
     }
     av_mpi_group_announce(group);
-    av_trace_write(&(struct av_trace_event){
-        .kind = AV_TRACE_RECEIVE,
-        .message = {(uint64_t)peer, outcome ? outcome->bytes : leg->bytes, group->number, tag,
-                    leg->serial ? posts - leg->serial + 1 : 0}});
+    WRITE(AV_TRACE_RECEIVE, message, (uint64_t)peer, outcome ? outcome->bytes : leg->bytes,
+          group->number, tag, leg->serial ? posts - leg->serial + 1 : 0);
 }
 
 void av_mpi_write_end(struct av_mpi_operation *operation, const struct av_mpi_outcome *outcome)
@@ -85,8 +88,7 @@ void av_mpi_write_end(struct av_mpi_operation *operation, const struct av_mpi_ou
         if (leg->kind == AV_TRACE_RECEIVE) {
             write_receive(group, leg, outcome);
         } else if (leg->kind == AV_TRACE_COLLECTIVE && leg->serial) {
-            av_trace_write(&(struct av_trace_event){.kind = AV_TRACE_LEAVE,
-                                                    .leave = {enters - leg->serial + 1}});
+            WRITE(AV_TRACE_LEAVE, leave, enters - leg->serial + 1);
         } else if (leg->kind == AV_TRACE_COLLECTIVE) {
             av_mpi_group_announce(group);
             write_collective(AV_TRACE_COLLECTIVE, group->number, leg);

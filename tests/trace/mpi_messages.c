@@ -24,6 +24,7 @@ static void blocking(void)
             receives(peer, tag == 3 ? 0 : LONG, 0, tag, 0);
         }
     }
+    MPI_Type_free(&triple);
     MPI_Sendrecv(out, 1, MPI_INT, peer, 5, in, 1, MPI_INT, MPI_ANY_SOURCE, 5, WORLD, &status);
     posts(1), sends(peer, 4, 0, 5), receives(peer, 4, 0, 5, 1);
     MPI_Sendrecv_replace(in, LONG, MPI_CHAR, peer, 6, peer, 6, WORLD, MPI_STATUS_IGNORE);
