@@ -114,7 +114,7 @@ int main(int argc, char **argv)
     require(ranks == RANKS, "the job needs six ranks");
     require(argc == 3 && pattern_named(argv[1]), "give a pattern and a number of rounds");
 
-    const int rounds = atoi(argv[2]);
+    const long rounds = strtol(argv[2], NULL, 10);
     for (int round = 0; round < rounds; round++)
         pattern_named(argv[1])(round);
 

@@ -22,8 +22,7 @@ follows_placement() {
 
     place "$1"
     equals "$(jq '[.candidates[].predicted_seconds] | min' <<<"$out")" "$predicted"
-    (($(xargs -n 1 <<<"$planned" | sort | uniq --count | awk '$1 > most { most = $1 } END { print most }') <= slots)) ||
-        fail "too many ranks on a host: $planned"
+    equals "$(xargs -n 1 <<<"$planned" | sort | uniq --count | awk "\$1 > $slots")" ""
     run_as_placed "$1.chosen" "$planned" -- ./patterns "$1" 1
 }
 
