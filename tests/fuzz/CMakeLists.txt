@@ -54,6 +54,11 @@ if(TARGET report_parts)
   target_link_libraries(fuzz_reports PRIVATE report_parts)
 endif()
 
+if(TARGET place_parts)
+  add_fuzz_target(place_files WRAPS ${playpen_wraps} calloc realloc reallocarray free format_text)
+  target_link_libraries(fuzz_place_files PRIVATE fuzz_playpen place_parts)
+endif()
+
 # The view, which only 64-bit systems have, comes without the calls that it takes from libc.
 if(TARGET anyverbs_view)
   set(walking "/(walk|tree|contents|status|mark|next|symbols)\\.c")

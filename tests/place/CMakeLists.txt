@@ -25,3 +25,10 @@ foreach(script ${scripts})
   get_filename_component(script ${script} NAME_WE)
   add_script_tests(place ${script})
 endforeach()
+
+add_executable(place_dag_scale dag_scale.c)
+target_link_libraries(place_dag_scale PRIVATE place_parts ${CMOCKA_LIBRARY})
+set_target_properties(place_dag_scale PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME place/dag_scale COMMAND place_dag_scale ${PROJECT_BINARY_DIR}/bin/anyverbs)
+set_tests_properties(place/dag_scale PROPERTIES LABELS slow TIMEOUT 900)

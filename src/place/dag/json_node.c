@@ -7,15 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double largest_amount = 1e18;
-
-struct node parse_json(const struct text_file *file)
+struct node parse_json(const struct text_file *file, struct cost_lists *lists)
 {
     blank_comments(file, SYNTAX_JSON);
     if (file->text[strspn(file->text, " \t\n")] == '\0')
         die(EXIT_OWN_ERROR, "%s is empty", file->name);
+    char *lifted = lift_cost_lists(file->text, lists);
+    json_t *root =
+        lifted ? json_loads(lifted, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL) : NULL;
+    free(lifted);
+    /* Only the whole text gives a mistake its line and column. */
     json_error_t error;
-    json_t *root = json_loads(file->text, JSON_REJECT_DUPLICATES, &error);
+    if (!root)
+        root = json_loads(file->text, JSON_REJECT_DUPLICATES, &error);
     if (root)
         return (struct node){.value = root, .key = file->name};
     const enum json_error_code code = json_error_code(&error);
@@ -73,7 +77,8 @@ static noreturn void refuse_type(const struct node *node, const char *wanted)
         [JSON_NULL] = "null",
     };
     node_require(node);
-    die_in(node, "should be %s, and is %s", wanted, names[json_typeof(node->value)]);
+    die_in(node, "should be %s, and is %s", wanted,
+           names[is_cost_token(node->value) ? JSON_ARRAY : json_typeof(node->value)]);
 }
 
 static json_t *unless_null(json_t *value)
@@ -116,8 +121,8 @@ double node_amount(const struct node *node)
     const double amount = json_number_value(node->value);
     if (amount < 0)
         die_in(node, "%g is negative", amount);
-    if (amount > largest_amount)
-        die_in(node, "%g is over the limit of %g", amount, largest_amount);
+    if (amount > LARGEST_AMOUNT)
+        die_in(node, "%g is over the limit of %g", amount, LARGEST_AMOUNT);
     return amount + 0.0; /* which turns -0 into 0 */
 }
 

@@ -2,6 +2,7 @@
 #ifndef AV_PLACE_DAG_JSON_NODE_H
 #define AV_PLACE_DAG_JSON_NODE_H
 
+#include "place/dag/cost_lists.h"
 #include "place/text_file.h"
 #include "tool/words.h"
 
@@ -16,7 +17,7 @@ struct node {
 };
 
 /* Changes the text. The caller releases `value`. */
-struct node parse_json(const struct text_file *file);
+struct node parse_json(const struct text_file *file, struct cost_lists *lists);
 
 /* Prints "FILE: tasks[3].cost (of 'NAME'): ...". */
 __attribute__((format(printf, 2, 3))) noreturn void die_in(const struct node *node,

@@ -93,14 +93,15 @@ static void note_links(struct dag_reader *reader)
 struct dag dag_read(const char *path, const struct cluster *hosts)
 {
     const struct text_file file = text_file_read(path);
-    const struct node root = parse_json(&file);
-    free(file.text);
     struct dag_reader reader = {.hosts = hosts};
+    const struct node root = parse_json(&file, &reader.cost_lists);
+    free(file.text);
     if (node_member(&root, "workflow").value && !node_member(&root, "tasks").value)
         read_workflow(&reader, &root);
     else
         read_task_graph(&reader, &root);
     json_decref(root.value);
+    cost_lists_free(&reader.cost_lists);
     name_index_free(&reader.tasks);
     dag_order_tasks(&reader.dag, file.name);
     note_links(&reader);

@@ -10,6 +10,7 @@ struct dag_reader {
     struct dag dag;
     const struct cluster *hosts; /* NULL if none are given */
     struct name_index tasks;
+    struct cost_lists cost_lists;
 };
 
 /* Each leaves the edges sorted. */

@@ -93,7 +93,7 @@ static void try_processor(const struct scheduler *scheduler, uint32_t site, uint
     const struct opening opening =
         find_opening(&scheduler->pool, &scheduler->processors[processor], ready, length);
     const double finish = opening.start + length;
-    if (finish < best->finish || (finish == best->finish && processor < best->processor))
+    if (finish < best->finish || (finish == best->finish && processor <= best->processor))
         *best = (struct choice){finish, opening, processor, site};
 }
 

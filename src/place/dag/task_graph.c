@@ -17,6 +17,7 @@ enum {
 static const char *const root_keys[] = {"processors", "tasks", "edges", "version", NULL};
 static const char *const task_keys[] = {"name", "cost", NULL};
 static const char *const edge_keys[] = {"from", "to", "cost", "bytes", NULL};
+static const char *const rare_keys[] = {"version", "bytes", NULL};
 static const char *const keys_for_people[] = {"name", "label", "description", "comment", NULL};
 
 static bool is_among(const char *key, const char *const *keys)
@@ -37,7 +38,7 @@ static void check_keys(struct dag *dag, const struct node *object, const char *c
             continue;
         struct av_guess guess = {.typed = key, .typed_length = strlen(key)};
         for (const char *const *other = known; *other; other++)
-            if (!json_object_get(object->value, *other) && strcmp(*other, "bytes") != 0)
+            if (!json_object_get(object->value, *other) && !is_among(*other, rare_keys))
                 av_guess_offer(&guess, *other);
         if (guess.best)
             die_in(object, "unknown key '%s'%s", key, say_guess(guess.best).text);
@@ -49,12 +50,18 @@ static void check_keys(struct dag *dag, const struct node *object, const char *c
     }
 }
 
+static size_t list_length(const struct dag_reader *reader, const json_t *cost)
+{
+    const struct cost_list *lifted = cost_list_of(&reader->cost_lists, cost);
+    return lifted ? lifted->count : json_array_size(cost);
+}
+
 /* That of the first task with a list of costs, or 0. */
-static size_t count_costs(const struct node *tasks)
+static size_t count_costs(const struct dag_reader *reader, const struct node *tasks)
 {
     size_t count = 0;
     for (size_t i = 0; i < node_length(tasks) && count == 0; i++)
-        count = json_array_size(json_object_get(node_element(tasks, i).value, "cost"));
+        count = list_length(reader, json_object_get(node_element(tasks, i).value, "cost"));
     return count;
 }
 
@@ -125,17 +132,23 @@ static void read_processors(struct dag_reader *reader, const struct node *proces
 
 static void read_cost(const struct dag_reader *reader, const struct node *cost, struct task *task)
 {
-    if (!json_is_array(cost->value)) {
+    struct cost_list *lifted = cost_list_of(&reader->cost_lists, cost->value);
+    if (!lifted && !json_is_array(cost->value)) {
         task->work = node_amount(cost);
         return;
     }
     const size_t count = reader->dag.site_count;
-    if (node_length(cost) != count)
+    if (list_length(reader, cost->value) != count)
         die_in(cost, "has %s for %s; give one for each, or one number for all",
-               say_count(node_length(cost), "cost", "costs").text,
+               say_count(list_length(reader, cost->value), "cost", "costs").text,
                (reader->hosts ? say_count(count, "host", "hosts")
                               : say_count(count, "processor", "processors"))
                    .text);
+    if (lifted) {
+        task->costs = lifted->costs;
+        lifted->costs = NULL;
+        return;
+    }
     task->costs = allocate(count, sizeof *task->costs);
     for (size_t i = 0; i < count; i++) {
         const struct node element = node_element(cost, i);
@@ -195,7 +208,7 @@ void read_task_graph(struct dag_reader *reader, const struct node *root)
         check_keys(dag, &task, task_keys, &has_noted);
     }
     name_tasks(reader, &tasks, "name");
-    read_processors(reader, &processors, count_costs(&tasks));
+    read_processors(reader, &processors, count_costs(reader, &tasks));
     for (size_t i = 0; i < dag->task_count; i++) {
         const struct node task = node_element(&tasks, i);
         const struct node cost = node_member(&task, "cost");

@@ -89,6 +89,8 @@ static void read_runs(struct dag_reader *reader, const struct node *runs, bool b
         const uint32_t task = by_id ? find_task(reader, &id) : i;
         if (has_run[task])
             die_in(&run, "is the second run of that task");
+        if (!runtime.value)
+            die_in(&run, "has neither \"runtimeInSeconds\" nor \"runtime\"");
         has_run[task] = true;
         dag->tasks[task].work = node_amount(&runtime) * recorded_speed(machines, &run);
         wide_count += json_number_value(node_member_or(&run, "coreCount", "cores").value) > 1;
