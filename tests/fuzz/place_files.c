@@ -101,7 +101,7 @@ static void add_piece(const char *part)
                                         "\\",   ":",  "null", "@",   "^",  "\xc2\xa0", "*", "[",
                                         "]",    "{",  "}",    "e99", "-1", "\\u0000",  NULL};
     add(part);
-    if (input_rarely() && input_rarely())
+    if (input_rarely() && input_below(8) == 0)
         length = input_text(text, length, sizeof text, words);
 }
 

@@ -89,6 +89,7 @@ test_tasks_that_cost_nothing() {
 }
 
 test_refusals() {
+    export ASAN_OPTIONS=detect_leaks=0 # a command that dies frees nothing
     papers_example | jq '.processors = ["p", "q", "r"]' >graph.json
     refuses 125 "can't read absent" place --dag absent
     refuses 125 "Is a directory" place --dag .

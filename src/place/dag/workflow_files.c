@@ -32,7 +32,7 @@ struct files {
 static uint32_t find_or_add_file(struct files *files, const char *name)
 {
     const uint32_t known = name_index_find(&files->index, name);
-    if (known != NOT_INDEXED)
+    if (known < files->count)
         return known;
     files->all = grow(files->all, files->count, sizeof *files->all);
     files->all[files->count] = (struct file){0};
@@ -116,7 +116,7 @@ static void sort_uses(struct uses *uses)
 
 static struct files read_files(const struct node *tasks, const struct node *sizes)
 {
-    struct files files = {0};
+    struct files files = {.all = grow(NULL, 0, sizeof *files.all)};
     read_sizes(&files, sizes);
     const bool has_sizes = files.count > 0;
     for (uint32_t i = 0; i < node_length(tasks); i++) {

@@ -181,7 +181,7 @@ static double rate_unit_size(const char *unit)
         {"bit/s", 0.125}, {"bits/s", 0.125}, {"bit", 0.125}, {"byte/s", 1}, {"bytes/s", 1},
     };
     double size = 1;
-    const char *prefix = memchr(prefixes, tolower((unsigned char)*unit), strlen(prefixes));
+    const char *prefix = *unit != '\0' ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
     if (prefix) {
         const bool is_binary = tolower((unsigned char)unit[1]) == 'i';
         size = pow(is_binary ? 1024 : 1000, (double)(prefix - prefixes + 1));
