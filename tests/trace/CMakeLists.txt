@@ -14,7 +14,7 @@ target_link_libraries(own_trace PUBLIC test_verbs)
 
 add_scenarios(trace events BACKENDS shm tcp udp roce)
 add_scenarios(trace work BACKENDS shm LABELS slow)
-add_scenarios(trace survival BACKENDS shm tcp)
+add_scenarios(trace survival BACKENDS shm)
 foreach(subject events work survival)
   target_link_libraries(trace_${subject} PRIVATE own_trace)
 endforeach()

@@ -67,7 +67,8 @@ static void memory_is_bounded(struct test_side *side)
     CHECK_EQ(count_events(finish_trace(side), AV_TRACE_COMPLETION), 6 * MANY);
 }
 
-static void expect_one_warning(struct test_side *side, const char *cause)
+/* The device needs larger files than `most_bytes` in order to connect. */
+static void expect_one_warning(struct test_side *side, rlim_t most_bytes, const char *cause)
 {
     int ends[2];
     char text[1024] = "";
@@ -75,7 +76,13 @@ static void expect_one_warning(struct test_side *side, const char *cause)
     struct test_end *end = test_connect(side, NULL);
     CHECK_SYS(pipe(ends));
     CHECK_SYS(dup2(ends[1], STDERR_FILENO));
+    write_often(end, 1);
+    struct rlimit limit;
+    CHECK_SYS(getrlimit(RLIMIT_FSIZE, &limit));
+    if (most_bytes != RLIM_INFINITY)
+        CHECK_SYS(setrlimit(RLIMIT_FSIZE, &(struct rlimit){most_bytes, limit.rlim_max}));
     write_often(end, MANY);
+    CHECK_SYS(setrlimit(RLIMIT_FSIZE, &limit));
     test_close_all(side);
     write_often(test_connect(side, NULL), 1);
     test_close_all(side);
@@ -91,8 +98,7 @@ static void expect_one_warning(struct test_side *side, const char *cause)
 static void a_limit_on_size_warns_once(struct test_side *side)
 {
     start_tracing();
-    CHECK_SYS(setrlimit(RLIMIT_FSIZE, &(struct rlimit){SMALL_FILE, SMALL_FILE}));
-    expect_one_warning(side, strerror(EFBIG));
+    expect_one_warning(side, SMALL_FILE, strerror(EFBIG));
     remove_traces();
 }
 
@@ -104,7 +110,7 @@ static void a_full_disk_warns_once(struct test_side *side)
         remove_traces();
         test_skip("no file system can be mounted here");
     }
-    expect_one_warning(side, strerror(ENOSPC));
+    expect_one_warning(side, RLIM_INFINITY, strerror(ENOSPC));
     CHECK_SYS(umount(folder));
     remove_traces();
 }
@@ -179,13 +185,13 @@ static void exit_from_a_signal_handler_spoils_nothing(struct test_side *side)
 }
 
 static const struct test_scenario scenarios[] = {
-    TEST_SCENARIO(it_lasts_from_the_first_connection_to_the_last_qp, TEST_ALONE | TEST_ON_SHM),
-    TEST_SCENARIO(memory_is_bounded, TEST_ALONE | TEST_ON_SHM),
-    TEST_SCENARIO(a_limit_on_size_warns_once, TEST_ONCE),
-    TEST_SCENARIO(a_full_disk_warns_once, TEST_ONCE),
-    TEST_SCENARIO(a_child_has_its_own_trace_or_none, TEST_ALONE | TEST_ON_SHM),
-    TEST_SCENARIO(a_kill_or_exec_leaves_it_cut_off, TEST_ALONE | TEST_ON_SHM),
-    TEST_SCENARIO(exit_from_a_signal_handler_spoils_nothing, TEST_ALONE | TEST_ON_SHM),
+    TEST_SCENARIO(it_lasts_from_the_first_connection_to_the_last_qp, TEST_ALONE),
+    TEST_SCENARIO(memory_is_bounded, TEST_ALONE),
+    TEST_SCENARIO(a_limit_on_size_warns_once, TEST_ALONE),
+    TEST_SCENARIO(a_full_disk_warns_once, TEST_ALONE),
+    TEST_SCENARIO(a_child_has_its_own_trace_or_none, TEST_ALONE),
+    TEST_SCENARIO(a_kill_or_exec_leaves_it_cut_off, TEST_ALONE),
+    TEST_SCENARIO(exit_from_a_signal_handler_spoils_nothing, TEST_ALONE),
 };
 
 TEST_MAIN(scenarios)
