@@ -92,8 +92,10 @@ static void a_rival_keeps_it_off_the_core(struct test_side *side)
     CPU_SET((size_t)CHECK_SYS(sched_getcpu()), &one);
     CHECK_SYS(sched_setaffinity(0, sizeof one, &one));
     const pid_t rival = test_fork();
-    while (rival == 0)
-        compute();
+    if (rival == 0) {
+        for (;;)
+            compute();
+    }
     struct test_end *end = start_alone(side);
     av_time elapsed = av_clock();
     av_time used = cpu_time();
