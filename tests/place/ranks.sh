@@ -135,3 +135,26 @@ test_a_failure_keeps_the_old_file() {
     refuses 125 "no trace of rank 1" "${place[@]:1}" --output rankfile
     equals "$(<rankfile)" old
 }
+
+test_localhost_is_this_machine() {
+    echo "localhost slots=1" >hosts
+    trace "mpi 0 1 $HOSTNAME; work 1"
+    predicts 1
+    equals "$err" ""
+}
+
+# So many that each kind is played only once.
+test_many_collectives_take_as_long_as_few() {
+    local count rank lines times=()
+    printf 'h%d slots=16\n' 0 1 2 3 >hosts
+    for count in 25 2500; do
+        lines=
+        for rank in {0..63}; do
+            lines+="mpi $rank 64 h0; repeat $count; work 0.001; collective 0 7 8000; again;"
+        done
+        trace "$lines"
+        expect 0 "${place[@]}" --json
+        times+=("$(placed "by(\"block\").predicted_seconds / $count")")
+    done
+    equals "$(jq -n "${times[0]} / ${times[1]} - 1 | fabs < 0.02")" true
+}

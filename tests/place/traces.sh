@@ -161,3 +161,14 @@ test_what_is_no_trace_is_refused() {
     trace "mpi 0 70000 a"
     refuses_trace "has 70000 ranks, and the limit is 65535"
 }
+
+# These files are as released, and never change.
+test_version_1_still_opens() {
+    local stored=$here/../place/version-1
+    expect 0 "$anyverbs" graph "$stored/mpi"
+    contains "$out" "122 ms, 2 ranks on 1 host" "42 tasks, 4 collectives" "586 KiB in 13 messages" "70.9 ms"
+    expect 0 "$anyverbs" graph "$stored/verbs"
+    contains "$out" "ibv_rc_pingpong -n 5" "32 tasks" "40.0 KiB in 10 messages"
+    expect 0 "$anyverbs" place --trace "$stored/mpi" --hosts "$stored/hosts" --format slurm
+    equals "$out" $'other\nother'
+}

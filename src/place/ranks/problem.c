@@ -2,8 +2,11 @@
 
 #include "tool/arrays.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 struct host_times {
     uint32_t ranks;
@@ -35,13 +38,22 @@ static double waiting_demand_of(const struct rank *rank)
     return fmin(1, rank->waiting_cpu / rank->waited / share_at_work);
 }
 
+static const struct host *host_named(const struct cluster *cluster, const char *name)
+{
+    char own_name[HOST_NAME_MAX + 1] = "";
+    const struct host *host = cluster_find(cluster, name);
+    if (host || gethostname(own_name, HOST_NAME_MAX) != 0 || strcmp(name, own_name) != 0)
+        return host;
+    return cluster_find(cluster, "localhost");
+}
+
 static void weigh_ranks(struct problem *problem)
 {
     const struct cluster *cluster = problem->cluster;
     const struct rank *ranks = problem->graph->ranks;
     struct host_times *times = allocate(cluster->host_count, sizeof *times);
     for (uint32_t i = 0; i < problem->rank_count; i++) {
-        const struct host *host = cluster_find(cluster, ranks[i].header.identity.host);
+        const struct host *host = host_named(cluster, ranks[i].header.identity.host);
         problem->loads[i].traced_host = host ? (uint32_t)(host - cluster->hosts) : UNKNOWN_HOST;
         if (host) {
             struct host_times *sums = &times[host - cluster->hosts];
