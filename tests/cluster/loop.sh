@@ -11,7 +11,7 @@ patterns=(uneven pairs pipeline)
 simple_methods=(block round-robin fastest-first)
 ranks=6
 # A rank that spun would use up the quota of its host.
-run=("$anyverbs" run --mpi --wait sleep)
+run=("$anyverbs" run --mpi --wait "${PROOF_WAIT:-sleep}")
 
 build_patterns() {
     OMPI_CC=cc mpicc -O2 -o patterns "$here/../cluster/mpi_patterns.c" ||

@@ -3,32 +3,18 @@
 
 # shellcheck source=tests/cluster/loop.sh
 source "$here/../cluster/loop.sh"
+# shellcheck source=tests/cluster/verdicts.sh
+source "$here/../cluster/verdicts.sh"
 
 repeats=${PROOF_REPEATS:-3}
 [[ -z ${PROOF_PATTERNS:-} ]] || read -ra patterns <<<"$PROOF_PATTERNS"
 # Each gives the best placement about two seconds.
 declare -A rounds=([uneven]=14 [pairs]=16 [pipeline]=24)
-misses=0
-
-calculate() {
-    awk "BEGIN { print ($1) }"
-}
 
 # median "NUMBER..."
 median() {
     xargs -n 1 <<<"$1" | sort --numeric-sort |
         awk '{ at[NR] = $1 } END { print (at[int((NR + 1) / 2)] + at[int(NR / 2) + 1]) / 2 }'
-}
-
-# judge WHAT FORMULA COMPARISON
-judge() {
-    local verdict=ok value
-    value=$(calculate "$2")
-    if (($(calculate "$value $3") == 0)); then
-        verdict=MISS
-        misses=$((misses + 1))
-    fi
-    printf '  %-4s  %-42s %7.2f  (%s)\n' $verdict "$1" "$value" "$3"
 }
 
 # Fills `plan` and `prediction` by method, and `times` by plan, so that methods which agree share

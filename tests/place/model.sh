@@ -116,3 +116,28 @@ test_short_rooted_collectives_hold_only_who_needs_them() {
     in_all_four "enter 0 5 1; work 2; leave 1" "work 1; enter 0 5 1; leave 1"
     predicts 2
 }
+
+test_long_messages_share_a_link_unless_they_are_of_one_pair() {
+    slow_links
+    trace "mpi 0 3 a; send 1 1000000; send 2 1000000; mpi 1 3 b; receive 0; work 5; mpi 2 3 c; receive 0"
+    predicts 7
+    trace "mpi 0 2 a; send 1 1000000; send 1 1000000; mpi 1 2 b; receive 0; work 5; receive 0"
+    predicts 6
+    # The short one is through after 1 s, and then the long one has the interface to itself.
+    trace "mpi 0 3 a; send 1 500000; send 2 3000000; mpi 1 3 b; receive 0; mpi 2 3 c; receive 0"
+    predicts 3.5
+    printf '%s\n' a b c "link * * latency=0ms bandwidth=10MB/s" "link a b bandwidth=1MB/s" >hosts
+    trace "mpi 0 2 a; send 1 1000000; mpi 1 2 b; receive 0"
+    predicts 1 --method block
+}
+
+test_the_trace_shows_what_its_mpi_sends_eagerly() {
+    slow_links
+    local sender="mpi 0 2 a job; send 1 100000; sent 1; send 1 100000"
+    # The second send ends long before its receive is posted.
+    trace "$sender; sent 1; work 3; mpi 1 2 b job; receive 0; work 2; receive 0"
+    predicts 3.2
+    # The receiver's clock is ahead, and the send does wait.
+    trace "$sender; wait 2; sent 1; work 3; mpi 1 2 b job 50; receive 0; work 2; receive 0"
+    predicts 5.2
+}

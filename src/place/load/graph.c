@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 #include "place/causality.h"
+#include "place/load/eagerness.h"
 #include "place/load/mpi_events.h"
 #include "place/load/runs.h"
 #include "place/load/verbs_events.h"
@@ -96,6 +97,8 @@ struct graph graph_load(const struct load_request *request)
     const size_t receives = builder_finish(&loader.builder);
     const size_t collectives = groups_finish(&loader.groups, &graph);
     free(causal_order(&graph));
+    if (graph.is_mpi)
+        free_eager_messages(&graph);
     remark_on_gaps(&loader, receives, collectives);
     return graph;
 }

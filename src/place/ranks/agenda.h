@@ -2,6 +2,7 @@
 #ifndef AV_PLACE_RANKS_AGENDA_H
 #define AV_PLACE_RANKS_AGENDA_H
 
+#include <math.h>
 #include <stdint.h>
 
 struct appointment {
@@ -19,5 +20,10 @@ struct agenda {
 void agenda_set(struct agenda *agenda, uint32_t id, double due);
 /* The id need not be there. */
 void agenda_remove(struct agenda *agenda, uint32_t id);
+
+static inline double agenda_due(const struct agenda *agenda)
+{
+    return agenda->count > 0 ? agenda->heap[0].due : INFINITY;
+}
 
 #endif

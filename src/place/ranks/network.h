@@ -1,5 +1,6 @@
-/* A replay's links. A message between hosts queues for its link, for the way out of one host and
- * for the way into the other. One within a host queues for its receiver, which copies it. */
+/* A replay's links. A short message between hosts, or one of a collective, queues for its link, for
+ * the way out of one host and for the way into the other. One within a host queues for its
+ * receiver, which copies it. */
 #ifndef AV_PLACE_RANKS_NETWORK_H
 #define AV_PLACE_RANKS_NETWORK_H
 

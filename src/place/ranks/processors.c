@@ -86,8 +86,6 @@ static void set_demand(struct processors *processors, uint32_t rank, double dema
 
 uint32_t processors_next(struct processors *processors)
 {
-    if (processors->agenda.count == 0)
-        return NOBODY;
     const struct appointment next = processors->agenda.heap[0];
     processors->now = next.due;
     if (next.id < processors->problem->rank_count)

@@ -6,8 +6,6 @@
 #include "place/ranks/agenda.h"
 #include "place/ranks/problem.h"
 
-#define NOBODY UINT32_MAX
-
 struct processors {
     const struct problem *problem;
     const uint32_t *placement;
@@ -24,7 +22,7 @@ struct processors processors_make(const struct problem *problem, const uint32_t 
 void processors_free(struct processors *processors);
 
 /* Advances the clock to the next rank that is due, which must then be given one of the three things
- * below to do. Returns NOBODY if there is none. */
+ * below to do. The agenda must not be empty. */
 uint32_t processors_next(struct processors *processors);
 
 void processors_compute(struct processors *processors, uint32_t rank, double work);

@@ -2,6 +2,7 @@
 
 #include "place/ranks/network.h"
 #include "place/ranks/processors.h"
+#include "place/ranks/streams.h"
 #include "tool/arrays.h"
 
 #include <math.h>
@@ -31,6 +32,7 @@ enum mark {
     IS_SENT = 1,
     IS_POSTED = 2,
     HAS_LEFT = 4,
+    HAS_ARRIVAL = 8,
 };
 
 /* A collective that some members have entered, and not all have left. */
@@ -45,6 +47,7 @@ struct replay {
     const struct graph *graph;
     struct processors processors;
     struct network network;
+    struct streams streams;
     struct player *players;
     uint8_t *marks; /* for each message */
     double *arrivals;
@@ -67,22 +70,45 @@ static void wake(struct replay *replay, uint32_t rank, enum step_kind kind, uint
     }
 }
 
-static void launch(struct replay *replay, uint32_t place)
+/* Its payload arrives then, but for the time that it took to ask for it. */
+static void arrive(struct replay *replay, uint32_t place, double at)
 {
     const struct message *message = &replay->graph->messages[place];
-    if (replay->marks[place] & HAS_LEFT)
-        return;
-    replay->marks[place] |= HAS_LEFT;
-    const double latency = network_latency(&replay->network, message->from, message->to);
-    const double arrival = (message->awaits_receiver ? 2 * latency
-                            : message->is_fetched    ? latency
-                                                     : 0) +
-                           network_carry(&replay->network, message->from, message->to,
-                                         (double)message->bytes, replay->processors.now);
+    const double trips = message->awaits_receiver ? 2 : message->is_fetched;
+    const double arrival =
+        at + trips * network_latency(&replay->network, message->from, message->to);
+    replay->marks[place] |= HAS_ARRIVAL;
     replay->arrivals[place] = arrival;
     replay->last_arrival = arrival > replay->last_arrival ? arrival : replay->last_arrival;
     wake(replay, message->to, STEP_RECEIVE, place, arrival);
     wake(replay, message->from, STEP_SENT, place, arrival);
+}
+
+static void launch(struct replay *replay, uint32_t place)
+{
+    const struct message *message = &replay->graph->messages[place];
+    const uint32_t *placement = replay->network.placement;
+    const double now = replay->processors.now;
+    if (replay->marks[place] & HAS_LEFT)
+        return;
+    replay->marks[place] |= HAS_LEFT;
+    if (message->bytes >= AV_TRACE_LONG_MESSAGE &&
+        placement[message->from] != placement[message->to])
+        streams_add(&replay->streams, place, now);
+    else
+        arrive(replay, place,
+               network_carry(&replay->network, message->from, message->to, (double)message->bytes,
+                             now));
+}
+
+static void advance_streams(struct replay *replay)
+{
+    const double now = replay->processors.now = agenda_due(&replay->streams.agenda);
+    const uint32_t place = streams_advance(&replay->streams);
+    if (place != NO_MESSAGE) {
+        const struct message *message = &replay->graph->messages[place];
+        arrive(replay, place, now + network_latency(&replay->network, message->from, message->to));
+    }
 }
 
 static void launch_offers(struct replay *replay, struct player *player)
@@ -122,7 +148,7 @@ static void post(struct replay *replay, uint32_t place)
 
 static double arrival_of(const struct replay *replay, uint32_t place)
 {
-    return replay->marks[place] & HAS_LEFT ? replay->arrivals[place] : INFINITY;
+    return replay->marks[place] & HAS_ARRIVAL ? replay->arrivals[place] : INFINITY;
 }
 
 static double confirmation_of(const struct replay *replay, uint32_t place)
@@ -282,7 +308,7 @@ static void break_deadlock(struct replay *replay)
             wake(replay, rank, STEP_LEAVE, step->subject, replay->processors.now);
         }
     }
-    if (replay->processors.agenda.count == 0)
+    if (replay->processors.agenda.count == 0 && replay->streams.agenda.count == 0)
         abort();
 }
 
@@ -294,6 +320,7 @@ double replay(const struct problem *problem, const uint32_t *placement)
         .graph = graph,
         .processors = processors_make(problem, placement),
         .network = network_make(problem, placement),
+        .streams = streams_make(problem, placement),
         .players = allocate(graph->rank_count, sizeof *replay.players),
         .marks = allocate(graph->message_count, sizeof *replay.marks),
         .arrivals = allocate(graph->message_count, sizeof *replay.arrivals),
@@ -302,12 +329,13 @@ double replay(const struct problem *problem, const uint32_t *placement)
     };
     for (uint32_t rank = 0; rank < problem->rank_count; rank++)
         replay.players[rank].step = graph->ranks[rank].first_step;
-    while (replay.playing_count > 0) {
-        const uint32_t rank = processors_next(&replay.processors);
-        if (rank == NOBODY)
-            break_deadlock(&replay);
+    while (replay.playing_count > 0 || replay.streams.agenda.count > 0) {
+        if (agenda_due(&replay.streams.agenda) < agenda_due(&replay.processors.agenda))
+            advance_streams(&replay);
+        else if (replay.processors.agenda.count > 0)
+            play(&replay, processors_next(&replay.processors));
         else
-            play(&replay, rank);
+            break_deadlock(&replay);
     }
     const double time = fmax(replay.processors.now, replay.last_arrival);
     for (uint32_t rank = 0; rank < problem->rank_count; rank++)
@@ -319,6 +347,7 @@ double replay(const struct problem *problem, const uint32_t *placement)
     free(replay.arrivals);
     free(replay.meetings);
     network_free(&replay.network);
+    streams_free(&replay.streams);
     processors_free(&replay.processors);
     return time;
 }

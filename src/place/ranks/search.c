@@ -4,6 +4,7 @@
 #include "place/ranks/replay.h"
 #include "tool/arrays.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,11 @@
 #define LEAST_GAIN 1e-4
 /* Beside a replay, the estimate leads across changes that leave the run's time as it is. */
 #define WEIGHT_OF_ESTIMATE 0.05
+
+enum {
+    CHANGES_IN_A_SHAKE = 4,
+    VAIN_SHAKES = 24,
+};
 
 struct search {
     const struct problem *problem;
@@ -60,14 +66,14 @@ static bool change(const struct search *search, const uint32_t *counts, uint32_t
 
 /* Goes round all pairs until a whole round has gained nothing. A prime stride scatters them, since
  * the tries may run out first. */
-static void climb(struct search *search, uint32_t *placement)
+static double climb(struct search *search, uint32_t *placement)
 {
     const struct problem *problem = search->problem;
     const uint64_t things = (uint64_t)search->moved_ranks + problem->host_count;
     const uint64_t pairs = things * things;
     const size_t bytes = problem->rank_count * sizeof *placement;
     if (search->tries < 2)
-        return;
+        return INFINITY;
     uint32_t *counts = count_ranks(problem, placement);
     uint32_t *trial = memcpy(new_placement(problem), placement, bytes);
     double cost = search->cost_of(problem, placement);
@@ -88,6 +94,38 @@ static void climb(struct search *search, uint32_t *placement)
         }
     }
     free(counts);
+    free(trial);
+    return cost;
+}
+
+/* A few changes, good or bad. */
+static void shake(const struct search *search, uint32_t *placement, unsigned *seed)
+{
+    const uint32_t things = search->moved_ranks + search->problem->host_count;
+    for (unsigned made = 0, tried = 0; made < CHANGES_IN_A_SHAKE && tried < 20 * CHANGES_IN_A_SHAKE;
+         tried++) {
+        uint32_t *counts = count_ranks(search->problem, placement);
+        const uint32_t a = (uint32_t)rand_r(seed) % things;
+        made += change(search, counts, a, (uint32_t)rand_r(seed) % things, placement);
+        free(counts);
+    }
+}
+
+/* Ranks that talk must often move together, and no single change shows that. */
+static void climb_and_shake(struct search *search, uint32_t *placement)
+{
+    const size_t bytes = search->problem->rank_count * sizeof *placement;
+    uint32_t *trial = new_placement(search->problem);
+    double cost = climb(search, placement);
+    for (unsigned vain = 0, seed = 1; vain < VAIN_SHAKES && search->tries >= 2; vain++) {
+        shake(search, memcpy(trial, placement, bytes), &seed);
+        const double trial_cost = climb(search, trial);
+        if (trial_cost < cost * (1 - LEAST_GAIN)) {
+            cost = trial_cost;
+            vain = 0;
+            memcpy(placement, trial, bytes);
+        }
+    }
     free(trial);
 }
 
@@ -112,14 +150,14 @@ void improve_ranks(const struct problem *problem, uint32_t *placement)
 {
     const size_t bytes = problem->rank_count * sizeof *placement;
     uint32_t *guess = memcpy(new_placement(problem), placement, bytes);
-    climb(&(struct search){problem, estimate, problem->rank_count,
-                           ESTIMATED_FLOWS / size_of_estimate(problem)},
-          guess);
+    climb_and_shake(&(struct search){problem, estimate, problem->rank_count,
+                                     ESTIMATED_FLOWS / size_of_estimate(problem)},
+                    guess);
     struct search search = {problem, replayed_cost, problem->rank_count,
                             REPLAYED_STEPS / size_of_replay(problem)};
     /* With no tries to spare, the caller's own replay judges the guess. */
     if (search.tries < 2 || replayed_cost(problem, guess) < replayed_cost(problem, placement))
         memcpy(placement, guess, bytes);
-    climb(&search, placement);
+    climb_and_shake(&search, placement);
     free(guess);
 }
