@@ -23,7 +23,6 @@ test_two_steps_of_slurm_at_once() {
 
 test_strangers_do_no_harm() {
     add_hosts ash birch
-    needs_plain_build
     local probe=("$anyverbs" probe --quick --meet "${addresses[ash]}:5000") door=/dev/tcp/${addresses[ash]}/5000
     start 0 ash "${probe[@]}" --size 3 --rank 0
     await_listener ash 5000

@@ -4,6 +4,8 @@
 # shellcheck source=tests/probe/hosts.sh
 source "$here/../probe/hosts.sh"
 
+needs_plain_build # libpmix leaks
+
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 TMPDIR=$scratch
 
 # In place of ssh, `remote` takes a host's name or address, and starts with an empty environment.

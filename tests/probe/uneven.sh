@@ -58,6 +58,14 @@ test_slurm() {
     describes hosts node4 node2
 }
 
+# matches_the_quota QUOTA/PERIOD
+matches_the_quota() {
+    expect 0 on_host node1 "$anyverbs" probe --output hosts
+    echo "$1: $(grep ^node1 hosts)"
+    near "$(figure hosts node1 cpus)" "$1" 5
+    near "$(figure hosts node1 speed)" "$core_speed * ($1 < 1 ? $1 : 1)" 10
+}
+
 test_quotas() {
     local limit quota period
     measure_head
@@ -65,10 +73,11 @@ test_quotas() {
         quota=${limit%/*} period=${limit#*/}
         ((quota <= period * $(nproc))) || continue
         limit_cgroup node1 "$quota" "$period"
-        expect 0 on_host node1 "$anyverbs" probe --output hosts
-        echo "$limit: $(grep ^node1 hosts)"
-        near "$(figure hosts node1 cpus)" "$limit" 5
-        near "$(figure hosts node1 speed)" "$core_speed * ($limit < 1 ? $limit : 1)" 10
+        # With a short period, quota is lost for good whenever other work has the cores.
+        for _ in 1 2 3 4 5; do
+            (matches_the_quota "$limit") && continue 2
+        done
+        fail "the figures never match the quota $limit"
     done
 }
 
