@@ -55,7 +55,11 @@ if(TARGET report_parts)
 endif()
 
 if(TARGET place_parts)
-  add_fuzz_target(place_files WRAPS ${playpen_wraps} calloc realloc reallocarray free format_text)
+  set(block_wraps calloc realloc reallocarray free format_text)
+  add_fuzz_target(place_files SOURCES blocks.c WRAPS ${playpen_wraps} ${block_wraps})
+  add_fuzz_target(traces SOURCES blocks.c trace_events.c
+                  WRAPS ${playpen_wraps} ${block_wraps} pthread_create remark)
+  target_link_libraries(fuzz_traces PRIVATE fuzz_playpen place_parts)
   target_link_libraries(fuzz_place_files PRIVATE fuzz_playpen place_parts)
 endif()
 

@@ -1,88 +1,18 @@
 /* Hosts files, task graphs and workflows: read, scheduled, and printed in every format. */
+#include "blocks.h"
 #include "playpen.h"
 
 #include "place/dag/formats.h"
 
 #include <jansson.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_ITEMS = 6,
-    MOST_BLOCKS = 1 << 16,
     MOST_PRINTED_PROCESSORS = 1000,
 };
-
-/* A reader that dies frees nothing, so the blocks of each input are listed. */
-static void *blocks[MOST_BLOCKS];
-static size_t block_count;
-static bool is_listing;
-
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *block, size_t size);
-void __real_free(void *block);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *block, size_t size);
-void *__wrap_reallocarray(void *block, size_t count, size_t size);
-void __wrap_free(void *block);
-__attribute__((format(printf, 1, 2))) char *__wrap_format_text(const char *format, ...);
-
-static void *list_block(void *block)
-{
-    EXPECT(block && block_count < MOST_BLOCKS);
-    if (is_listing)
-        blocks[block_count++] = block;
-    return block;
-}
-
-static void forget_block(const void *block)
-{
-    for (size_t i = block_count; block && i-- > 0;) {
-        if (blocks[i] == block) {
-            blocks[i] = blocks[--block_count];
-            return;
-        }
-    }
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-    return list_block(__real_calloc(count, size));
-}
-
-void *__wrap_realloc(void *block, size_t size)
-{
-    forget_block(block);
-    return list_block(__real_realloc(block, size));
-}
-
-void *__wrap_reallocarray(void *block, size_t count, size_t size)
-{
-    return __wrap_realloc(block, count * size);
-}
-
-void __wrap_free(void *block)
-{
-    forget_block(block);
-    __real_free(block);
-}
-
-char *__wrap_format_text(const char *format, ...)
-{
-    char *made = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    EXPECT(vasprintf(&made, format, arguments) >= 0);
-    va_end(arguments);
-    return list_block(made);
-}
-
-static void *allocate_for_jansson(size_t size)
-{
-    return __wrap_calloc(1, size);
-}
 
 static char text[4 * PLAYPEN_TEXT_BYTES];
 static size_t length;
@@ -250,22 +180,13 @@ static void play(void)
     save("a");
     draw_hosts();
 
-    is_listing = true;
-    if (playpen_call(schedule_files, NULL) == PLAYPEN_RETURNED) {
-        EXPECT(block_count == 0);
+    blocks_begin();
+    const bool has_returned = playpen_call(schedule_files, NULL) == PLAYPEN_RETURNED;
+    EXPECT(blocks_end() == 0 || !has_returned);
+    if (has_returned)
         target_reached(kind == 0 ? "task graph" : kind == 1 ? "older workflow" : "workflow");
-    } else {
+    else
         target_reached("refusal");
-    }
-    is_listing = false;
-    while (block_count > 0)
-        __real_free(blocks[--block_count]);
-}
-
-static void prepare(void)
-{
-    playpen_prepare();
-    json_set_alloc_funcs(allocate_for_jansson, __wrap_free);
 }
 
 static void run_input(void)
@@ -274,7 +195,7 @@ static void run_input(void)
 }
 
 const struct target target = {
-    .prepare = prepare,
+    .prepare = playpen_prepare,
     .run = run_input,
     .milestones = (const char *const[]){"refusal", "schedule", "schedule on hosts", "task graph",
                                         "older workflow", "workflow", NULL},

@@ -69,7 +69,7 @@ test_a_large_chart_fits_a_terminal() {
 test_names_stay_text() {
     needs xmllint
     jq --null-input '{processors: ["<b>&\u001b[2J"],
-        tasks: [{name: ("</title><script>\u0027\"", "\u001b[2J\n\uffff\u00e9"), cost: 1}]}' >graph.json
+        tasks: [{name: ("</title><script>\u0027\"", "\u001b[2J\n\uffff\ufffe\u00e9"), cost: 1}]}' >graph.json
     expect 0 "$anyverbs" place --dag graph.json --svg chart.svg
     [[ $out != *$'\e'* ]] || fail "an escape reached the terminal"
     equals "$(xmllint --xpath 'count(//*[@class="task"])' chart.svg)" 2
@@ -102,4 +102,12 @@ test_refusals() {
     jq '.edges += [{from: "n10", to: "n3", cost: 0}]' graph.json >cycle.json
     refuses 125 "cycle.json: a cycle of 3 tasks, so none of it can start: n3 -> n7 -> n10 -> n3" \
         place --dag cycle.json
+}
+
+test_a_failed_write_keeps_the_old_picture() {
+    papers_example >graph.json
+    echo kept >chart.svg
+    expect 125 bash -c 'trap "" XFSZ; ulimit -f 1; exec "$@"' - "$anyverbs" place --dag graph.json --svg chart.svg
+    contains "$err" "can't write chart.svg: File too large"
+    equals "$(cat chart.svg*)" kept
 }

@@ -226,3 +226,11 @@ test_mistakes() {
     refuses 125 none graph none --dot old.dot
     equals "$(<old.dot)" kept
 }
+
+test_a_failed_write_keeps_the_old_file() {
+    relay
+    echo kept >old.json
+    expect 125 bash -c 'trap "" XFSZ; ulimit -f 1; exec "$@"' - "$anyverbs" graph run --perfetto old.json
+    contains "$err" "can't write old.json: File too large"
+    equals "$(cat old.json*)" kept
+}

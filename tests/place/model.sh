@@ -141,3 +141,9 @@ test_the_trace_shows_what_its_mpi_sends_eagerly() {
     trace "$sender; wait 2; sent 1; work 3; mpi 1 2 b job 50; receive 0; work 2; receive 0"
     predicts 5.2
 }
+
+test_a_long_read_wakes_its_reader() {
+    slow_links
+    trace "mpi 0 2 a; get 1 1000000; sent 1; work 1; mpi 1 2 b; work 0.1"
+    predicts 2
+}

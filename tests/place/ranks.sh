@@ -137,10 +137,34 @@ test_a_failure_keeps_the_old_file() {
 }
 
 test_localhost_is_this_machine() {
-    echo "localhost slots=1" >hosts
+    local name
     trace "mpi 0 1 $HOSTNAME; work 1"
-    predicts 1
-    equals "$err" ""
+    for name in localhost 127.0.0.1 ::1; do
+        echo "$name slots=1" >hosts
+        predicts 1
+        equals "$err" ""
+    done
+}
+
+test_a_rankfile_keeps_the_user() {
+    crosswise
+    printf 'ann@a slots=2\nb slots=2 username=bob\n' >hosts
+    expect 0 "${place[@]}" --format openmpi --method block
+    contains "$out" "rank 0=ann@a slot=0" "rank 3=bob@b slot=1"
+    expect 0 "${place[@]}" --format slurm --method block
+    equals "$out" $'a\na\nb\nb'
+}
+
+test_a_rankfile_says_which_cores_it_takes_for_granted() {
+    crosswise
+    printf 'a slots=1\nb slots=3\n' >hosts
+    expect 0 "${place[@]}" --output rankfile
+    contains "$err" "binds ranks to 3 cores of b" "add cores=N on line 2 of hosts"
+    expect 0 "${place[@]}" --format slurm
+    [[ $err != *cores=* ]] || fail "$err"
+    printf 'a slots=1\nb slots=3 cores=2\n' >hosts
+    expect 0 "${place[@]}" --output rankfile
+    [[ $err != *cores=* ]] || fail "$err"
 }
 
 # So many that each kind is played only once.

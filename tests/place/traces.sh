@@ -172,3 +172,11 @@ test_version_1_still_opens() {
     expect 0 "$anyverbs" place --trace "$stored/mpi" --hosts "$stored/hosts" --format slurm
     equals "$out" $'other\nother'
 }
+
+test_a_datagram_qps_number_passes_to_a_later_process() {
+    trace "verbs a 0; qp 5 0 0 0 0 1 0 0 1; aim 5 0 0 2 6; request 5 0 8; work 9; request 5 1 8; aim 5 0 0 2 6; request 5 0 9
+        verbs a 0.1; qp 6 0 0 0 0 1 0 0 2; arrival 6 8 5 1
+        verbs a 8; qp 6 0 0 0 0 1 0 0 2; wait 1; arrival 6 9 5 1"
+    expect 0 "$anyverbs" graph run --json
+    equals "$(jq -c '[.traffic[] | [.to, .bytes]]' <<<"$out")" "[[1,16],[2,9]]"
+}

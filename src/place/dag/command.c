@@ -2,12 +2,11 @@
 #include "cli/report.h"
 #include "place/commands.h"
 #include "place/dag/formats.h"
+#include "tool/output.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -35,20 +34,19 @@ static bool is_dash(const char *path)
 
 static void refuse_to_replace(const char *input, const char *picture)
 {
-    struct stat source;
-    struct stat target;
-    if (input && picture && stat(input, &source) == 0 && stat(picture, &target) == 0 &&
-        S_ISREG(source.st_mode) && source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+    if (input && picture && are_one_file(input, picture))
         die(EXIT_OWN_ERROR, "--svg %s would replace an input; choose another name", picture);
 }
 
-static void write_picture(const char *path, const struct dag *dag, const struct schedule *schedule)
+struct chart {
+    const struct dag *dag;
+    const struct schedule *schedule;
+};
+
+static void print_chart(FILE *stream, const void *subject)
 {
-    FILE *stream = fopen(path, "we");
-    if (stream)
-        print_gantt_svg(stream, dag, schedule);
-    if (!stream || fflush(stream) != 0 || ferror(stream) || fclose(stream) != 0)
-        die(EXIT_OWN_ERROR, "can't write %s: %s", path, strerror(errno));
+    const struct chart *chart = subject;
+    print_gantt_svg(stream, chart->dag, chart->schedule);
 }
 
 void place_tasks(const struct command_line *line)
@@ -68,13 +66,12 @@ void place_tasks(const struct command_line *line)
     struct dag dag = dag_read(dag_path, hosts_path ? &hosts : NULL);
     cluster_free(&hosts);
     struct schedule schedule = schedule_tasks(&dag);
-    if (picture && !is_dash(picture))
-        write_picture(picture, &dag, &schedule);
-    if (is_dash(picture))
-        print_gantt_svg(stdout, &dag, &schedule);
-    else if (wants_json)
+    if (picture)
+        output_write_or_die(picture,
+                            &(struct content){print_chart, &(struct chart){&dag, &schedule}});
+    if (wants_json)
         print_schedule_json(stdout, &dag, &schedule);
-    else
+    else if (!is_dash(picture))
         print_schedule_text(stdout, &dag, &schedule, terminal_width());
     schedule_free(&schedule);
     dag_free(&dag);

@@ -39,13 +39,9 @@ struct picture {
     const char *kinds[COUNT(colours)]; /* a task of each colour */
 };
 
-/* XML has no way to write U+FFFE and U+FFFF. */
 static void print_text(FILE *stream, const char *text, size_t width)
 {
     char *shown = shortened(text, width);
-    for (char *next = shown; (next = strstr(next, "\xef\xbf")); next++)
-        if ((uint8_t)next[2] >= 0xbe)
-            next[2] = '\xbd';
     print_escaped(stream, shown);
     free(shown);
 }

@@ -13,6 +13,12 @@ struct directory_entry {
     uint32_t earlier;
 };
 
+struct directory_answer {
+    struct av_trace_port port;
+    uint32_t rank;
+    bool is_lasting; /* it doesn't depend on the time */
+};
+
 static struct key key_of(const struct qp_name *name)
 {
     return (struct key){name->service, name->number,
@@ -78,7 +84,8 @@ static int likeness(const struct av_trace_port *a, const struct av_trace_port *b
 }
 
 /* A port has several GIDs, so a connected QP may be known by its two numbers alone. */
-uint32_t directory_owner(const struct directory *directory, const struct qp_name *wanted)
+static struct directory_answer search(const struct directory *directory,
+                                      const struct qp_name *wanted)
 {
     const uint32_t key = index_find(&directory->index, key_of(wanted));
     const bool is_connected = wanted->service == AV_TRACE_CONNECTED;
@@ -98,7 +105,29 @@ uint32_t directory_owner(const struct directory *directory, const struct qp_name
             best = entry;
         best_score = score;
     }
-    return best && (best_score > 0 || !has_rival) ? best->rank : NO_RANK;
+    return (struct directory_answer){.port = wanted->port,
+                                     .rank = best && (best_score > 0 || !has_rival) ? best->rank
+                                                                                    : NO_RANK,
+                                     .is_lasting = best_score <= 0 || !has_rival};
+}
+
+uint32_t directory_owner(struct directory *directory, const struct qp_name *wanted)
+{
+    if (wanted->service == AV_TRACE_CONNECTED)
+        return search(directory, wanted).rank;
+    const struct av_trace_port *port = &wanted->port;
+    const uint64_t hash =
+        ((port->gid_high * 31 + port->gid_low) * 65537 + port->lid) * UINT64_C(0x9e3779b97f4a7c15);
+    const uint32_t count = directory->questions.count;
+    const uint32_t place =
+        index_add(&directory->questions,
+                  (struct key){wanted->service, wanted->number, (uint32_t)(hash >> 32)});
+    if (place == count)
+        directory->answers = grow(directory->answers, count, sizeof *directory->answers);
+    struct directory_answer *answer = &directory->answers[place];
+    if (place == count || !answer->is_lasting || memcmp(&answer->port, port, sizeof *port) != 0)
+        *answer = search(directory, wanted);
+    return answer->rank;
 }
 
 void directory_free(struct directory *directory)
@@ -106,4 +135,6 @@ void directory_free(struct directory *directory)
     index_free(&directory->index);
     free(directory->latest);
     free(directory->entries);
+    index_free(&directory->questions);
+    free(directory->answers);
 }

@@ -22,6 +22,8 @@ struct directory {
     uint32_t *latest; /* for each key, an entry, which leads to those before it */
     struct directory_entry *entries;
     uint32_t entry_count;
+    struct index questions; /* every host may have a QP of one number, so answers are kept */
+    struct directory_answer *answers;
 };
 
 /* From a declaration in that rank's trace. */
@@ -30,7 +32,7 @@ struct qp_name qp_name_of(const struct av_trace_event *event, const struct rank 
 /* Reads through the ranks' files. */
 void directory_fill(struct directory *directory, const struct graph *graph);
 /* NO_RANK if no rank has it, or there is no telling which. */
-uint32_t directory_owner(const struct directory *directory, const struct qp_name *wanted);
+uint32_t directory_owner(struct directory *directory, const struct qp_name *wanted);
 void directory_free(struct directory *directory);
 
 #endif

@@ -7,7 +7,7 @@
 
 /* For one rank. Begins as zeroes, but for `directory`. */
 struct verbs_reader {
-    const struct directory *directory;
+    struct directory *directory;
     struct index numbers;
     struct traced_qp *qps;
     size_t strangers; /* messages to or from a QP that no rank has */

@@ -109,8 +109,10 @@ static void answer(const struct request *request, const struct problem *problem,
     FILE *stream = writes_to_stdout(request) ? stderr : stdout;
     const struct launch_file file = {request->launcher, problem,
                                      choice->candidates[choice->chosen].placement};
-    if (request->output_path)
+    if (request->output_path) {
         output_write_or_die(request->output_path, &(struct content){print_launch_file, &file});
+        remark_on_unknown_cores(&file, request->hosts_path);
+    }
     if (request->wants_json) {
         print_comparison_json(stream, problem, choice);
         return;

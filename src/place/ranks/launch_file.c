@@ -37,10 +37,31 @@ void print_launch_file(FILE *stream, const void *subject)
         if (file->launcher == SLURM)
             fprintf(stream, "%s\n", host->name);
         else
-            fprintf(stream, "rank %" PRIu32 "=%s slot=%" PRIu32 "\n", rank, host->name,
+            fprintf(stream, "rank %" PRIu32 "=%s%s%s slot=%" PRIu32 "\n", rank,
+                    host->user ? host->user : "", host->user ? "@" : "", host->name,
                     host->cores > 0 ? slot % host->cores : slot);
     }
     free(counts);
+}
+
+void remark_on_unknown_cores(const struct launch_file *file, const char *hosts_path)
+{
+    const struct problem *problem = file->problem;
+    uint32_t *counts = count_ranks(problem, file->placement);
+    const struct host *fullest = NULL;
+    uint32_t most = 1;
+    for (uint32_t i = 0; i < problem->host_count; i++) {
+        if (problem->cluster->hosts[i].cores == 0 && counts[i] > most) {
+            fullest = &problem->cluster->hosts[i];
+            most = counts[i];
+        }
+    }
+    free(counts);
+    if (fullest && file->launcher == OPEN_MPI)
+        remark("the rankfile binds ranks to %" PRIu32
+               " cores of %s. If it has fewer, mpirun fails, perhaps without a word; then add "
+               "cores=N on line %zu of %s",
+               most, fullest->name, fullest->line, hosts_path);
 }
 
 static void print_shell_word(FILE *stream, const char *word)

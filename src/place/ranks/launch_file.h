@@ -22,6 +22,7 @@ struct launch_file {
 
 /* Takes a struct launch_file. */
 void print_launch_file(FILE *stream, const void *subject);
+void remark_on_unknown_cores(const struct launch_file *file, const char *hosts_path);
 /* The command line that uses that file. */
 void print_launch_line(FILE *stream, enum launcher launcher, const char *path, uint32_t rank_count);
 

@@ -44,7 +44,10 @@ static const struct host *host_named(const struct cluster *cluster, const char *
     const struct host *host = cluster_find(cluster, name);
     if (host || gethostname(own_name, HOST_NAME_MAX) != 0 || strcmp(name, own_name) != 0)
         return host;
-    return cluster_find(cluster, "localhost");
+    for (const char *const *alias = (const char *[]){"localhost", "127.0.0.1", "::1", NULL};
+         *alias && !host; alias++)
+        host = cluster_find(cluster, *alias);
+    return host;
 }
 
 static void weigh_ranks(struct problem *problem)

@@ -56,6 +56,11 @@ struct replay {
     double last_arrival;
 };
 
+static uint32_t initiator_of(const struct message *message)
+{
+    return message->is_fetched ? message->to : message->from;
+}
+
 /* It looks at its event again then. */
 static void wake(struct replay *replay, uint32_t rank, enum step_kind kind, uint32_t subject,
                  double at)
@@ -81,7 +86,7 @@ static void arrive(struct replay *replay, uint32_t place, double at)
     replay->arrivals[place] = arrival;
     replay->last_arrival = arrival > replay->last_arrival ? arrival : replay->last_arrival;
     wake(replay, message->to, STEP_RECEIVE, place, arrival);
-    wake(replay, message->from, STEP_SENT, place, arrival);
+    wake(replay, initiator_of(message), STEP_SENT, place, arrival);
 }
 
 static void launch(struct replay *replay, uint32_t place)
@@ -131,7 +136,7 @@ static void begin_message(struct replay *replay, uint32_t place)
         receiver->offers[receiver->offer_count++] = place;
     }
     if (replay->graph->is_mpi) {
-        const uint32_t rank = message->is_fetched ? message->to : message->from;
+        const uint32_t rank = initiator_of(message);
         const double half = network_latency(&replay->network, message->from, message->to) / 2;
         const struct host *host = &replay->problem->cluster->hosts[replay->network.placement[rank]];
         replay->players[rank].sending_work =

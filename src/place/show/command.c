@@ -3,11 +3,16 @@
 #include "place/commands.h"
 #include "place/show/labels.h"
 #include "place/show/views.h"
+#include "tool/output.h"
 #include "trace/coding.h"
 
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
+
+enum {
+    MOST_DRAFTED_TASKS = 100000
+};
 
 static const struct option_usage options[] = {
     {"json", NULL, "print JSON, with the whole graph, in place of the text"},
@@ -134,14 +139,35 @@ static void remark_on_clocks(const struct timeline *timeline)
                duration_label(timeline->drift).text);
 }
 
+struct drawing {
+    void (*view)(struct sink *sink, const struct analysis *analysis);
+    const struct analysis *analysis;
+};
+
+static void draw(struct sink *sink, const struct drawing *drawing)
+{
+    drawing->view(sink, drawing->analysis);
+    sink_close(sink);
+}
+
+static void print_drawing(FILE *stream, const void *drawing)
+{
+    draw(sink_on(stream), drawing);
+}
+
+/* A draft of gigabytes would need the room twice, and an interruption would leave it behind. */
 static void write_view(const char *path, const struct analysis *analysis,
                        void (*view)(struct sink *sink, const struct analysis *analysis))
 {
     if (!path)
         return;
-    struct sink *sink = sink_open(path);
-    view(sink, analysis);
-    sink_close(sink);
+    const struct drawing drawing = {view, analysis};
+    const bool is_small =
+        view == write_rank_dot || analysis->graph->step_count <= MOST_DRAFTED_TASKS;
+    if (is_small && !is_stdout(path))
+        output_write_or_die(path, &(struct content){print_drawing, &drawing});
+    else
+        draw(sink_open(path), &drawing);
 }
 
 void execute_graph(char **words)

@@ -113,7 +113,7 @@ static void put_path_parts(struct sink *sink, const struct analysis *analysis)
             if (whole_nanoseconds(totals->by_group[group][pattern]) == 0)
                 continue;
             sink_next_item(sink);
-            put_word(sink, "{\"pattern\":", pattern_label(pattern));
+            put_word(sink, "{\"pattern\":", pattern_label((enum av_trace_pattern)pattern));
             sink_number(sink, ",\"group\":", group);
             put_time(sink, ",\"length_ns\":", totals->by_group[group][pattern]);
             sink_text(sink, "}");

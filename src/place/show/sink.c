@@ -12,10 +12,16 @@ static noreturn void fail_to_write(const char *name)
     die(EXIT_OWN_ERROR, "can't write %s: %s", name, strerror(errno));
 }
 
-struct sink *sink_open(const char *path)
+struct sink *sink_on(FILE *stream)
 {
     struct sink *sink = allocate(1, sizeof *sink);
-    sink->stream = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    sink->stream = stream;
+    return sink;
+}
+
+struct sink *sink_open(const char *path)
+{
+    struct sink *sink = sink_on(strcmp(path, "-") == 0 ? stdout : fopen(path, "we"));
     if (!sink->stream)
         fail_to_write(path);
     sink->name = sink->stream == stdout ? "the output" : path;
@@ -24,7 +30,7 @@ struct sink *sink_open(const char *path)
 
 void sink_flush(struct sink *sink)
 {
-    if (fwrite(sink->buffer, 1, sink->used, sink->stream) < sink->used)
+    if (fwrite(sink->buffer, 1, sink->used, sink->stream) < sink->used && sink->name)
         fail_to_write(sink->name);
     sink->used = 0;
 }
@@ -32,7 +38,7 @@ void sink_flush(struct sink *sink)
 void sink_close(struct sink *sink)
 {
     sink_flush(sink);
-    if (sink->stream != stdout && fclose(sink->stream) != 0)
+    if (sink->name && sink->stream != stdout && fclose(sink->stream) != 0)
         fail_to_write(sink->name);
     free(sink);
 }

@@ -13,7 +13,7 @@ enum {
 
 struct sink {
     FILE *stream;
-    const char *name;
+    const char *name;      /* NULL if the stream is the caller's */
     const char *separator; /* before the next item of a JSON list */
     size_t used;
     char buffer[SINK_BYTES];
@@ -21,6 +21,8 @@ struct sink {
 
 /* "-" is stdout. Closing frees it. */
 struct sink *sink_open(const char *path);
+/* The caller checks the stream for errors, and closes it. */
+struct sink *sink_on(FILE *stream);
 void sink_close(struct sink *sink);
 void sink_flush(struct sink *sink);
 
