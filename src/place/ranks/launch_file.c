@@ -60,7 +60,7 @@ void remark_on_unknown_cores(const struct launch_file *file, const char *hosts_p
     if (fullest && file->launcher == OPEN_MPI)
         remark("the rankfile binds ranks to %" PRIu32
                " cores of %s. If it has fewer, mpirun fails, perhaps without a word; then add "
-               "cores=N on line %zu of %s",
+               "cores=N on line %zu of %s, or of a copy if mpirun reads it too",
                most, fullest->name, fullest->line, hosts_path);
 }
 
