@@ -28,7 +28,8 @@ struct host {
     uint32_t slots; /* the most ranks that it takes; 0 also for one that ^NAME excludes */
     uint32_t cores; /* that a rankfile can bind to; 0 if unknown */
     double speed;   /* of one rank that has the host to itself, in any unit; 1 if not given */
-    double cpus;    /* how many cores' worth of time its ranks get together; `slots` if not given */
+    double cpus; /* how many cores' worth of time its ranks get together; if not given, the lesser
+                    of slots and cores */
     bool has_cpus;
     size_t line;
 };

@@ -1,10 +1,15 @@
 #include "place/traffic.h"
 
+#include "cli/report.h"
 #include "place/index.h"
 #include "place/patterns.h"
 #include "tool/arrays.h"
 
 #include <stdlib.h>
+
+enum {
+    MOST_FLOWS = 1 << 26
+};
 
 struct matrix {
     struct index pairs;
@@ -18,12 +23,20 @@ struct kindred {
     double bytes;
 };
 
+static noreturn void refuse_size(void)
+{
+    die(EXIT_OWN_ERROR, "more than %d pairs of ranks talk in this run, which is the limit",
+        MOST_FLOWS);
+}
+
 static void add(struct matrix *matrix, uint32_t from, uint32_t to, uint64_t messages,
                 uint64_t bytes)
 {
     struct traffic *traffic = &matrix->traffic;
     const uint32_t place = index_add(&matrix->pairs, (struct key){.a = from, .b = to});
     if (place == traffic->count) {
+        if (place == MOST_FLOWS)
+            refuse_size();
         traffic->flows = grow(traffic->flows, place, sizeof *traffic->flows);
         traffic->flows[traffic->count++] = (struct flow){.from = from, .to = to};
     }
@@ -38,6 +51,9 @@ static void add_kindred(struct matrix *matrix, const struct graph *graph,
 {
     const struct algorithm algorithm = algorithm_of(graph, kindred->first);
     const uint16_t *members = graph->groups[kindred->first->group].members;
+    if (algorithm.pattern == AV_TRACE_ALLTOALL && algorithm.is_for_long &&
+        (uint64_t)algorithm.size * (algorithm.size - 1) > MOST_FLOWS)
+        refuse_size();
     size_t count;
     for (uint32_t round = 0; (count = algorithm_round(&algorithm, round, transfers)) > 0; round++) {
         for (size_t i = 0; i < count; i++) {

@@ -147,3 +147,9 @@ test_a_long_read_wakes_its_reader() {
     trace "mpi 0 2 a; get 1 1000000; sent 1; work 1; mpi 1 2 b; work 0.1"
     predicts 2
 }
+
+test_slots_beyond_the_cores_add_no_time() {
+    echo "a slots=2 cores=1" >hosts
+    trace "mpi 0 2 other; work 1; mpi 1 2 other; work 1"
+    predicts 2
+}

@@ -90,7 +90,7 @@ test_the_files_for_the_launchers() {
     contains "$out" "SLURM_HOSTFILE='it'\\''s mine' srun --distribution=arbitrary -n 4"
     echo "a slots=4 cores=3" >hosts
     expect 0 "${place[@]}" --output rankfile --json
-    equals "$(cut -d ' ' -f 3 rankfile | xargs)" "slot=0 slot=1 slot=2 slot=0"
+    equals "$(cut -d ' ' -f 3 rankfile | xargs)" "slot=0-2 slot=0-2 slot=0-2 slot=0-2"
 }
 
 test_a_traced_host_that_the_file_lacks_is_named() {
@@ -181,4 +181,10 @@ test_many_collectives_take_as_long_as_few() {
         times+=("$(placed "by(\"block\").predicted_seconds / $count")")
     done
     equals "$(jq -n "${times[0]} / ${times[1]} - 1 | fabs < 0.02")" true
+}
+
+test_too_many_pairs_are_refused_quickly() {
+    echo "a slots=9000" >hosts
+    trace "$(seq -f 'mpi %g 8200 a; collective 0 7 1000' 0 8199)"
+    refuses 125 "more than 67108864 pairs of ranks talk" "${place[@]:1}"
 }

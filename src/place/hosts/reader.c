@@ -48,7 +48,9 @@ static void finish_hosts(struct hosts_reader *reader)
     for (struct host *host = cluster->hosts; host < cluster->hosts + cluster->host_count; host++) {
         host->has_cpus = host->cpus > 0;
         if (!host->has_cpus)
-            host->cpus = host->slots > 0 ? host->slots : 1;
+            host->cpus = host->cores > 0 && host->cores < host->slots ? host->cores
+                         : host->slots > 0                            ? host->slots
+                                                                      : 1;
     }
     for (size_t i = 0; i < reader->excluded_count; i++) {
         const uint32_t number = find_host(reader, reader->excluded[i]);

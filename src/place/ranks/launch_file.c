@@ -30,18 +30,25 @@ void print_launch_file(FILE *stream, const void *subject)
     const struct launch_file *file = subject;
     const struct problem *problem = file->problem;
     const uint32_t *placement = file->placement;
-    uint32_t *counts = allocate(problem->host_count, sizeof *counts);
+    uint32_t *counts = count_ranks(problem, placement);
+    uint32_t *slots = allocate(problem->host_count, sizeof *slots);
     for (uint32_t rank = 0; rank < problem->rank_count; rank++) {
         const struct host *host = &problem->cluster->hosts[placement[rank]];
-        const uint32_t slot = counts[placement[rank]]++;
-        if (file->launcher == SLURM)
+        if (file->launcher == SLURM) {
             fprintf(stream, "%s\n", host->name);
+            continue;
+        }
+        fprintf(stream, "rank %" PRIu32 "=%s%s%s slot=", rank, host->user ? host->user : "",
+                host->user ? "@" : "", host->name);
+        if (host->cores == 0 || counts[placement[rank]] <= host->cores)
+            fprintf(stream, "%" PRIu32 "\n", slots[placement[rank]]++);
+        else if (host->cores == 1)
+            fputs("0\n", stream);
         else
-            fprintf(stream, "rank %" PRIu32 "=%s%s%s slot=%" PRIu32 "\n", rank,
-                    host->user ? host->user : "", host->user ? "@" : "", host->name,
-                    host->cores > 0 ? slot % host->cores : slot);
+            fprintf(stream, "0-%" PRIu32 "\n", host->cores - 1);
     }
     free(counts);
+    free(slots);
 }
 
 void remark_on_unknown_cores(const struct launch_file *file, const char *hosts_path)
