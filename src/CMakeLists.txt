@@ -59,7 +59,7 @@ get_directory_property(vapi_targets DIRECTORY vapi BUILDSYSTEM_TARGETS)
 add_custom_target(product)
 add_dependencies(product anyverbs anyverbs_cli ${vapi_targets})
 
-foreach(program report cosched place probe)
+foreach(program report cosched place probe sched)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${program}/CMakeLists.txt)
     add_subdirectory(${program})
   endif()

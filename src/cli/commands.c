@@ -125,6 +125,18 @@ static const struct command commands[] = {
         .hand_over = become_place,
     },
     {
+        .name = "agent",
+        .operands = "[--join HOST] --key-file FILE [OPTION...]",
+        .summary = "run this node's part of the scheduler",
+        .hand_over = become_agent,
+    },
+    {
+        .name = "sched",
+        .operands = "COMMAND [OPTION...]",
+        .summary = "start, watch and move processes on the nodes that run agents",
+        .hand_over = become_sched,
+    },
+    {
         .name = "bench",
         .operands = "[OPTION...] [HOST | --serve]",
         .summary = "measure latency, bandwidth and more, here or between two hosts",

@@ -73,3 +73,23 @@ void become_probe(char **words)
 {
     become("lib/anyverbs/anyverbs-probe", NULL, words);
 }
+
+static noreturn void become_scheduler(char *command, char **words)
+{
+    if (!HAS_SCHED_PROGRAM)
+        die(EXIT_OWN_ERROR,
+            "this build has no `anyverbs %s`; install libjansson-dev and librdmacm-dev (Fedora: "
+            "jansson-devel and rdma-core-devel), and run cmake and the build again",
+            command);
+    become("lib/anyverbs/anyverbs-sched", command, words);
+}
+
+void become_agent(char **words)
+{
+    become_scheduler((char[]){"agent"}, words);
+}
+
+void become_sched(char **words)
+{
+    become_scheduler((char[]){"sched"}, words);
+}

@@ -10,5 +10,7 @@ noreturn void become_report(char **words);
 noreturn void become_graph(char **words);
 noreturn void become_place(char **words);
 noreturn void become_probe(char **words);
+noreturn void become_agent(char **words);
+noreturn void become_sched(char **words);
 
 #endif

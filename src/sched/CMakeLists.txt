@@ -1,0 +1,22 @@
+# The program behind `anyverbs agent` and `anyverbs sched`, and each job's keeper. It uses the
+# library as any other program does.
+if(NOT can_build_sched)
+  return()
+endif()
+
+# All but main, for the tests too.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+add_library(sched_parts STATIC ${sources})
+target_include_directories(sched_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${RDMACM_INCLUDE_DIR})
+# The archive comes after the library, so it gives only private calls, such as monitor/survey.h's.
+target_link_libraries(sched_parts PUBLIC tool_parts anyverbs ${RDMACM_LIBRARY} anyverbs_archive
+                                         ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(sched_parts PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(anyverbs_sched main.c)
+target_link_libraries(anyverbs_sched PRIVATE sched_parts)
+set_target_properties(anyverbs_sched PROPERTIES OUTPUT_NAME anyverbs-sched
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/anyverbs
+                      INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS anyverbs_sched DESTINATION lib/anyverbs)

@@ -1,0 +1,30 @@
+if(NOT TARGET sched_parts)
+  add_test(NAME sched/all
+           COMMAND sh -c "echo 'skipped: this build has no jansson or no librdmacm'; exit 77")
+  set_tests_properties(sched/all PROPERTIES SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+# test_NAME.c is the test sched/NAME. Any other NAME.c is a program for the scripts to run.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+foreach(source ${sources})
+  string(REGEX REPLACE "^(test_)?(.*)\\.c$" "\\2" name ${source})
+  add_executable(sched_${name} ${source})
+  target_link_libraries(sched_${name} PRIVATE sched_parts test_support)
+  set_target_properties(sched_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  if(source MATCHES "^test_")
+    add_test(NAME sched/${name} COMMAND sched_${name})
+    set_tests_properties(sched/${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
+  endif()
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.sh slow/*.sh)
+foreach(script ${scripts})
+  string(REGEX REPLACE "\\.sh$" "" script ${script})
+  if(script MATCHES "^slow/")
+    add_script_tests(sched ${script} slow)
+  else()
+    add_script_tests(sched ${script})
+  endif()
+endforeach()
