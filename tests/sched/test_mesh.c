@@ -1,0 +1,446 @@
+/* Messages between agents: order, bulk, losses and who is let in. Each case is a process with a
+ * network of its own, in which the nodes differ by their ports. */
+#include "core/system.h"
+#include "sched/mesh/parts.h"
+#include "support/check.h"
+#include "support/network.h"
+#include "support/process.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum {
+    NODES = 6,
+    FIRST_PORT = 9000,
+    TYPE = 0x123,
+};
+
+struct node {
+    struct mesh *mesh;
+    uint32_t sent[NODES];
+    uint32_t received[NODES];
+    uint32_t given_back;
+    uint32_t first_given_back;
+    unsigned meetings;
+    unsigned losses;
+    unsigned drains;
+    uint64_t incarnation;
+    char why[FAILURE_SIZE];
+};
+
+static struct node nodes[NODES];
+static uint8_t payload[MESH_LONGEST_MESSAGE];
+
+static const char *name_of(int index)
+{
+    static char names[NODES][MESH_NODE_SIZE];
+    snprintf(names[index], MESH_NODE_SIZE, "127.0.0.1:%d", FIRST_PORT + index);
+    return names[index];
+}
+
+static uint32_t number_in(const struct mesh_message *message)
+{
+    uint32_t number = 0;
+    CHECK_EQ(message->type, TYPE);
+    CHECK_GE(message->length, sizeof number);
+    memcpy(&number, message->bytes, sizeof number);
+    CHECK(!memcmp(message->bytes + 4, payload + 4, message->length - 4));
+    return number;
+}
+
+static void receive(void *owner, const struct mesh_message *message)
+{
+    int from = 0;
+    while (strcmp(name_of(from), message->node) != 0)
+        CHECK(++from < NODES);
+    CHECK_EQ(number_in(message), ((struct node *)owner)->received[from]++);
+}
+
+static void meet(void *owner, const char *name, uint64_t incarnation)
+{
+    struct node *const node = owner;
+    CHECK(mesh_is_node(name));
+    node->meetings++;
+    node->incarnation = incarnation;
+}
+
+static void give_back(void *owner, const struct mesh_message *message)
+{
+    struct node *const node = owner;
+    if (!node->given_back)
+        node->first_given_back = number_in(message);
+    CHECK_EQ(number_in(message), node->first_given_back + node->given_back++);
+}
+
+static void lose(void *owner, const char *name, const char *why)
+{
+    struct node *const node = owner;
+    CHECK(mesh_is_node(name));
+    node->losses++;
+    snprintf(node->why, sizeof node->why, "%s", why);
+}
+
+static void drained(void *owner, const char *name)
+{
+    struct node *const node = owner;
+    CHECK_LE(mesh_backlog(node->mesh, name), MESH_FULL_BACKLOG / 2);
+    node->drains++;
+}
+
+static struct mesh *try_to_open(int index, struct mesh_options options)
+{
+    struct node *const node = &nodes[index];
+    options.port = (uint16_t)(FIRST_PORT + index);
+    if (!options.patience)
+        options.patience = 60 * AV_SECOND;
+    const struct mesh_handlers handlers = {node, receive, meet, give_back, lose, drained};
+    return mesh_open(&options, &handlers, node->why, sizeof node->why);
+}
+
+static void open_node(int index, struct mesh_options options)
+{
+    nodes[index].mesh = try_to_open(index, options);
+    if (!nodes[index].mesh)
+        FAIL("%s", nodes[index].why);
+}
+
+static void open_nodes(int count, struct mesh_options options)
+{
+    for (int i = 0; i < count; i++)
+        open_node(i, options);
+}
+
+static void send_to(int from, const char *name, int to, size_t length)
+{
+    memcpy(payload, &nodes[from].sent[to], sizeof(uint32_t));
+    nodes[from].sent[to]++;
+    CHECK_EQ(mesh_send(nodes[from].mesh, name, TYPE, payload, length), 0);
+}
+
+static void send_next(int from, int to, size_t length)
+{
+    send_to(from, name_of(to), to, length);
+}
+
+/* It works only on a mesh that has asked for it, so a lost wake-up hangs the case. */
+static void turn(void)
+{
+    struct pollfd watched[NODES];
+    av_time deadline = av_clock() + 20 * AV_MILLISECOND;
+    for (int i = 0; i < NODES; i++) {
+        struct mesh *const mesh = nodes[i].mesh;
+        watched[i] = (struct pollfd){.fd = mesh ? mesh_fd(mesh) : -1, .events = POLLIN};
+        if (mesh && mesh_deadline(mesh) < deadline)
+            deadline = mesh_deadline(mesh);
+    }
+    const av_time now = av_clock();
+    const struct timespec wait = av_timespec(deadline > now ? deadline - now : 0);
+    CHECK_SYS(ppoll(watched, NODES, &wait, NULL));
+    for (int i = 0; i < NODES; i++)
+        if (nodes[i].mesh && (watched[i].revents || mesh_deadline(nodes[i].mesh) <= av_clock()))
+            mesh_work(nodes[i].mesh);
+}
+
+#define RUN_UNTIL(condition)                                        \
+    for (const int64_t end = test_deadline(); !(condition); turn()) \
+    CHECK(test_now_ns() < end)
+
+static bool has_all_arrived(void)
+{
+    for (int from = 0; from < NODES; from++) {
+        if (nodes[from].losses)
+            FAIL("node %d lost a peer: %s", from, nodes[from].why);
+        for (int to = 0; to < NODES; to++)
+            if (nodes[from].sent[to] != nodes[to].received[from])
+                return false;
+    }
+    return true;
+}
+
+static void expect_why(int index, const char *words)
+{
+    if (!strstr(nodes[index].why, words))
+        FAIL("'%s' lacks '%s'", nodes[index].why, words);
+}
+
+static void use_key(const char *secret)
+{
+    const int fd = CHECK_SYS(memfd_create("key", 0));
+    CHECK_SYS(fchmod(fd, 0600));
+    CHECK_SYS(write(fd, secret, strlen(secret)));
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    setenv("ANYVERBS_KEY_FILE", path, 1);
+}
+
+/* A process that sends node 0 one message, and then serves for good. */
+static pid_t start_node(int index, const char *secret)
+{
+    const pid_t child = test_fork();
+    if (child)
+        return child;
+    if (secret)
+        use_key(secret);
+    memset(nodes, 0, sizeof nodes);
+    open_node(index, (struct mesh_options){0});
+    send_next(index, 0, 4);
+    while (!secret || !nodes[index].losses)
+        turn();
+    expect_why(index, "no agent with this key");
+    CHECK_EQ(nodes[index].given_back, 1);
+    _exit(0);
+}
+
+/* A process's threads must not have begun when it forks. */
+static pid_t prepare_node(int index, const char *secret)
+{
+    const pid_t child = test_fork();
+    if (child == 0) {
+        raise(SIGSTOP);
+        test_expect_success(start_node(index, secret));
+        _exit(0);
+    }
+    CHECK_SYS(waitpid(child, NULL, WUNTRACED));
+    return child;
+}
+
+static void test_order(void)
+{
+    enum {
+        FULL = FRAME_BYTES - FRAME_HEADER_BYTES
+    };
+    static const size_t lengths[] = {4, FULL - 1, FULL, FULL + 1, 9, 2 * FULL, 20 * FULL + 3, 5};
+    open_nodes(3, (struct mesh_options){0});
+    /* All dial at once, so their connections cross. */
+    for (size_t i = 0; i < TEST_COUNT(lengths); i++)
+        for (int pair = 0; pair < 9; pair++)
+            send_next(pair / 3, pair % 3, lengths[i]);
+    send_next(0, 1, MESH_LONGEST_MESSAGE);
+    RUN_UNTIL(has_all_arrived());
+    CHECK_EQ(mesh_send(nodes[0].mesh, name_of(1), TYPE, payload, sizeof payload + 1), -EMSGSIZE);
+    CHECK_EQ(mesh_send(nodes[0].mesh, name_of(1), 1, payload, 4), -EINVAL);
+    CHECK_EQ(mesh_send(nodes[0].mesh, "127.0.0.1:7411", TYPE, payload, 4), -EINVAL);
+}
+
+static void test_bulk(void)
+{
+    enum {
+        PIECE = 256 << 10,
+        PIECES = 128
+    };
+    open_nodes(2, (struct mesh_options){0});
+    while (nodes[0].sent[1] < PIECES) {
+        const unsigned drains = nodes[0].drains;
+        while (mesh_backlog(nodes[0].mesh, name_of(1)) < MESH_FULL_BACKLOG)
+            send_next(0, 1, PIECE);
+        RUN_UNTIL(nodes[0].drains > drains);
+    }
+    RUN_UNTIL(has_all_arrived());
+    CHECK_EQ(nodes[1].incarnation, mesh_incarnation(nodes[0].mesh));
+}
+
+static size_t count_links(int index, bool only_closing)
+{
+    size_t count = 0;
+    for (const struct peer *peer = nodes[index].mesh->peers; peer; peer = peer->next)
+        for (const struct link *link = peer->links; link; link = link->next)
+            count += !only_closing || link->wants_goodbye;
+    return count;
+}
+
+static void test_idle_links_close_without_loss(void)
+{
+    open_nodes(NODES, (struct mesh_options){.most_links = 2});
+    uint64_t seed = 1;
+    for (int round = 0; round < 6; round++) {
+        /* These meet the goodbyes on their way. */
+        for (int pair = 0; pair < NODES * NODES; pair++)
+            send_next(pair / NODES, pair % NODES, test_random(&seed) % 9 ? 4 : 700000);
+        RUN_UNTIL(has_all_arrived());
+        RUN_UNTIL(count_links(0, true) || count_links(0, false) <= 2);
+    }
+    for (int i = 0; i < NODES; i++)
+        RUN_UNTIL(count_links(i, false) <= 2);
+    CHECK(has_all_arrived());
+    CHECK_GE(nodes[0].meetings, 2 * NODES);
+}
+
+static void test_nobody_listens(void)
+{
+    open_nodes(1, (struct mesh_options){0});
+    CHECK(!try_to_open(0, (struct mesh_options){0}));
+    expect_why(0, "another agent");
+    for (int i = 0; i < 3; i++)
+        send_next(0, 1, 100);
+    RUN_UNTIL(nodes[0].losses);
+    expect_why(0, "no agent");
+    CHECK_EQ(nodes[0].given_back, 3);
+    RUN_UNTIL(mesh_deadline(nodes[0].mesh) == AV_NEVER);
+}
+
+static void test_another_address_of_a_node(void)
+{
+    open_nodes(2, (struct mesh_options){0});
+    send_to(0, "127.0.0.9:9001", 1, 4);
+    send_to(0, "127.0.0.9:9001", 1, 4);
+    send_to(0, "127.0.0.9:9000", 0, 4);
+    RUN_UNTIL(has_all_arrived());
+}
+
+static void test_silent_node(void)
+{
+    open_node(0, (struct mesh_options){.patience = AV_SECOND * (av_time)test_time_scale()});
+    open_node(1, (struct mesh_options){0});
+    send_next(0, 1, 4);
+    RUN_UNTIL(has_all_arrived());
+    const struct link *const link = nodes[0].mesh->peers->links;
+    RUN_UNTIL(link->confirmed == 1);
+    const av_time heard = link->heard;
+    RUN_UNTIL(nodes[0].losses || link->heard > heard);
+    CHECK_EQ(nodes[0].losses, 0);
+
+    struct mesh *const silent = nodes[1].mesh;
+    nodes[1].mesh = NULL;
+    for (int i = 0; i < 20; i++)
+        send_next(0, 1, 4);
+    RUN_UNTIL(nodes[0].losses);
+    expect_why(0, "silent");
+    CHECK_EQ(nodes[0].first_given_back, 1 + WINDOW);
+    CHECK_EQ(nodes[0].given_back, 20 - WINDOW);
+
+    nodes[1].mesh = silent;
+    RUN_UNTIL(nodes[1].losses);
+    CHECK_LE(nodes[1].received[0], 1 + WINDOW);
+    nodes[0].sent[1] = nodes[1].received[0];
+    nodes[0].losses = nodes[1].losses = 0;
+    send_next(0, 1, 4);
+    RUN_UNTIL(has_all_arrived());
+}
+
+static void test_restart(void)
+{
+    const pid_t lives[] = {prepare_node(1, NULL), prepare_node(1, NULL)};
+    open_nodes(1, (struct mesh_options){0});
+    uint64_t incarnation = 0;
+    for (unsigned life = 0; life < TEST_COUNT(lives); life++) {
+        nodes[0].received[1] = 0;
+        CHECK_SYS(kill(lives[life], SIGCONT));
+        RUN_UNTIL(nodes[0].received[1]);
+        CHECK(nodes[0].incarnation > incarnation);
+        incarnation = nodes[0].incarnation;
+        CHECK_SYS(kill(lives[life], SIGKILL));
+        RUN_UNTIL(nodes[0].losses == life + 1);
+    }
+}
+
+static void test_strangers(void)
+{
+    const pid_t stranger = prepare_node(2, "a secret that is not the right one");
+    open_nodes(2, (struct mesh_options){0});
+    memcpy(nodes[1].mesh->user, "somebody", sizeof "somebody");
+    send_next(1, 0, 4);
+    RUN_UNTIL(nodes[1].losses);
+    expect_why(1, "and this one for 'somebody'");
+
+    CHECK_SYS(kill(stranger, SIGCONT));
+    int status = -1;
+    RUN_UNTIL(waitpid(stranger, &status, WNOHANG) == stranger);
+    CHECK_EQ(status, 0);
+    CHECK_EQ(nodes[0].meetings + nodes[0].received[1] + nodes[0].received[2], 0);
+}
+
+static void test_no_key(void)
+{
+    unsetenv("ANYVERBS_KEY_FILE");
+    CHECK(!try_to_open(0, (struct mesh_options){0}));
+    expect_why(0, "--key-file");
+}
+
+static void test_addresses(void)
+{
+    static const char *const forms[][2] = {
+        {"10.0.0.2", "10.0.0.2"},       {"10.0.0.2:7411", "10.0.0.2"},
+        {"10.0.0.2:80", "10.0.0.2:80"}, {"[fd77:0::2]:81", "[fd77::2]:81"},
+        {"[fd77::2]", "fd77::2"},       {"::ffff:10.0.0.2", "10.0.0.2"},
+    };
+    char node[MESH_NODE_SIZE];
+    char why[200];
+    for (size_t i = 0; i < TEST_COUNT(forms); i++) {
+        CHECK(mesh_resolve(forms[i][0], node, why, sizeof why));
+        CHECK(strcmp(node, forms[i][1]) == 0 && mesh_is_node(node));
+        CHECK_EQ(mesh_is_node(forms[i][0]), strcmp(node, forms[i][0]) == 0);
+    }
+    static const char *const bad[] = {"",     ":1",    "1.2.3.4:", "1.2.3.4:0", "1.2.3.4:65536",
+                                      "[::1", "[::1]x"};
+    for (size_t i = 0; i < TEST_COUNT(bad); i++)
+        CHECK(!mesh_is_node(bad[i]) && !mesh_resolve(bad[i], node, why, sizeof why));
+}
+
+static void test_fields(void)
+{
+    struct field_writer writer = {0};
+    put_u16(&writer, 0x0102);
+    put_text(&writer, "abc");
+    put_double(&writer, 0.5);
+    CHECK(!memcmp(writer.bytes, "\1\2\0\0\0\4abc\0\x3f\xe0", 12));
+    for (size_t length = 0; length <= writer.length; length++) {
+        struct field_reader reader = {writer.bytes, length, false};
+        const bool is_right =
+            (take_u16(&reader) == 0x0102) + !strcmp(take_text(&reader, 4), "abc") == 2;
+        CHECK_EQ(take_double(&reader) == 0.5 && is_right, length == writer.length);
+        CHECK_EQ(reader.is_bad, length < writer.length);
+    }
+    struct field_reader reader = {writer.bytes + 2, writer.length - 2, false};
+    CHECK(!*take_text(&reader, 3) && reader.is_bad);
+    free(writer.bytes);
+}
+
+int main(void)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+        const char *backend;
+    } cases[] = {
+        {"order", test_order, "udp"},
+        {"order", test_order, "tcp"},
+        {"order", test_order, "auto"},
+        {"bulk", test_bulk, "udp"},
+        {"idle links", test_idle_links_close_without_loss, "udp"},
+        {"nobody listens", test_nobody_listens, "auto"},
+        {"another address", test_another_address_of_a_node, "auto"},
+        {"silent node", test_silent_node, "udp"},
+        {"restart", test_restart, "udp"},
+        {"strangers", test_strangers, "shm"},
+        {"strangers", test_strangers, "auto"},
+        {"no key", test_no_key, "shm"},
+        {"addresses", test_addresses, "auto"},
+        {"fields", test_fields, "auto"},
+    };
+    const char *const why = test_network_isolate();
+    if (why)
+        test_skip(why);
+    uint64_t seed = 7;
+    for (size_t i = 0; i < sizeof payload; i++)
+        payload[i] = (uint8_t)test_random(&seed);
+    for (size_t i = 0; i < TEST_COUNT(cases); i++) {
+        if (test_fork())
+            continue;
+        test_note("%s, on %s", cases[i].name, cases[i].backend);
+        CHECK(!test_network_isolate());
+        setenv("ANYVERBS_BACKEND", cases[i].backend, 1);
+        use_key("the secret that the nodes share");
+        cases[i].run();
+        for (int node = 0; node < NODES; node++)
+            mesh_close(nodes[node].mesh);
+        return 0;
+    }
+    for (size_t i = 0; i < TEST_COUNT(cases); i++)
+        test_expect_success(-1);
+    return 0;
+}
