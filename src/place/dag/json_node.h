@@ -3,7 +3,7 @@
 #define AV_PLACE_DAG_JSON_NODE_H
 
 #include "place/dag/cost_lists.h"
-#include "place/text_file.h"
+#include "tool/text_file.h"
 #include "tool/words.h"
 
 #include <jansson.h>

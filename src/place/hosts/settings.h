@@ -2,7 +2,7 @@
 #ifndef AV_PLACE_HOSTS_SETTINGS_H
 #define AV_PLACE_HOSTS_SETTINGS_H
 
-#include "place/text_file.h"
+#include "tool/text_file.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,8 @@
 /* Files as people save them. */
-#ifndef AV_PLACE_TEXT_FILE_H
-#define AV_PLACE_TEXT_FILE_H
+#ifndef AV_TOOL_TEXT_FILE_H
+#define AV_TOOL_TEXT_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdnoreturn.h>
 
@@ -17,6 +18,9 @@ struct text_file {
 /* The path "-" is stdin. The text is UTF-8 if the file has a byte-order mark, and its lines end in
  * '\n'. Dies with the cause. */
 struct text_file text_file_read(const char *path);
+
+/* Pages and word processors leave these, and joining files leaves byte-order marks. */
+bool is_unicode_space(const char *text);
 
 enum syntax {
     SYNTAX_PLAIN,

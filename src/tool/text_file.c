@@ -1,4 +1,4 @@
-#include "place/text_file.h"
+#include "tool/text_file.h"
 
 #include "cli/report.h"
 #include "tool/arrays.h"
@@ -129,8 +129,7 @@ struct text_file text_file_read(const char *path)
     return file;
 }
 
-/* Pages and word processors leave these, and joining files leaves byte-order marks. */
-static bool is_unicode_space(const char *text)
+bool is_unicode_space(const char *text)
 {
     const size_t length = av_utf8_length(text);
     const uint32_t code = length > 1 ? decode_utf8(text, length) : 0;
