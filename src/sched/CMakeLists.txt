@@ -7,7 +7,7 @@ endif()
 # All but main, for the tests too.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-add_library(sched_parts STATIC ${sources})
+add_library(sched_parts STATIC ${sources} ../cosched/files.c)
 target_include_directories(sched_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${RDMACM_INCLUDE_DIR})
 # The archive comes after the library, so it gives only private calls, such as monitor/survey.h's.
 target_link_libraries(sched_parts PUBLIC tool_parts anyverbs ${RDMACM_LIBRARY} anyverbs_archive

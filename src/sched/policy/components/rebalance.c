@@ -1,0 +1,93 @@
+/* On an overloaded node, proposes a better one for each job that could go. */
+#include "sched/policy/components/components.h"
+#include "tool/arrays.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MARGIN,
+    LEAST_LOAD,
+};
+
+/* Nodes within this of each other's load count as equal. */
+static const double load_noise = 0.25;
+
+/* The search begins at a random place, so that donors spread over targets that are equally good. */
+static size_t choose_target(const struct cluster_view *view, const struct anyverbs_job *job,
+                            size_t start)
+{
+    size_t best = view->self;
+    double least = INFINITY;
+    for (size_t step = 0; step < view->count; step++) {
+        const size_t index = (start + step) % view->count;
+        const struct anyverbs_node *node = &view->nodes[index];
+        if (index != view->self && node->takes_moves && job_fits(job, node) &&
+            (node->load + job->load + load_noise) / node->cpus < least) {
+            best = index;
+            least = (node->load + job->load) / node->cpus;
+        }
+    }
+    return best;
+}
+
+/* On a node with many CPUs one job hardly speeds up, but together they gain an idle CPU. */
+static double cpus_gained(const struct anyverbs_node *from, const struct anyverbs_node *to,
+                          double load)
+{
+    const double before = fmin(from->cpus, from->load) + fmin(to->cpus, to->load);
+    return fmin(from->cpus, from->load - load) + fmin(to->cpus, to->load + load) - before;
+}
+
+static bool propose(struct anyverbs_seat *seat, const struct cluster_view *view,
+                    const struct anyverbs_job *job, size_t start,
+                    struct anyverbs_proposal *proposal)
+{
+    if (!job->may_move || job->load < seat->parameters[LEAST_LOAD])
+        return false;
+    const size_t target = choose_target(view, job, start);
+    const struct anyverbs_node *from = &view->nodes[view->self];
+    const struct anyverbs_node *to = &view->nodes[target];
+    const double share =
+        fmax(speed_gain(from, to, job->load), cpus_gained(from, to, job->load) / job->load);
+    /* The target must end up less crowded than this node was, so the job has no cause to return. */
+    *proposal = (struct anyverbs_proposal){
+        .node = target,
+        .gain = time_left(job) * (share - local_chatter(seat, job)),
+        .most_load = from->load / from->cpus * to->cpus - seat->parameters[MARGIN]};
+    memcpy(proposal->job, job->id, sizeof proposal->job);
+    return target != view->self && proposal->gain > 0 &&
+           to->load + job->load <= proposal->most_load;
+}
+
+static void relieve(struct anyverbs_seat *seat, const struct anyverbs_message *message)
+{
+    if (!is_type(message, "overload") || message->count == 0 || !seat->calls->may_give(seat))
+        return;
+    const struct cluster_view view = view_cluster(seat);
+    const struct anyverbs_message listed = seat->calls->latest(seat, "jobs");
+    const struct anyverbs_job *jobs = listed.items;
+    const size_t start = (size_t)(seat->calls->random(seat) * (double)view.count);
+    struct anyverbs_proposal *proposals = allocate(listed.count, sizeof *proposals);
+    size_t count = 0;
+    for (size_t i = 0; i < listed.count; i++)
+        count += propose(seat, &view, &jobs[i], start, &proposals[count]);
+    if (count > 0)
+        seat->calls->post(seat, "proposal", proposals, count);
+    free(proposals);
+}
+
+const struct anyverbs_component rebalance_manager = {
+    .version = ANYVERBS_POLICY_VERSION,
+    .layer = ANYVERBS_MANAGER,
+    .name = "rebalance",
+    .takes = PORTS(PORT("overload", load), PORT("jobs", job), SIGNAL_PORT("table"),
+                   OPTIONAL_PORT("chatter", chatter)),
+    .gives = PORTS(PORT("proposal", proposal)),
+    .parameters =
+        PARAMETERS([MARGIN] = {"margin", ANYVERBS_NUMBER, 0.5, 0.1, 1e6}, [LEAST_LOAD] =
+                                                                              {"least-load",
+                                                                               ANYVERBS_NUMBER,
+                                                                               0.25, 0.01, 1e6}),
+    .receive = relieve,
+};
