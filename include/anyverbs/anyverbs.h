@@ -136,6 +136,33 @@ struct anyverbs_figures {
 int anyverbs_read_figures(int region, struct anyverbs_figures **figures);
 void anyverbs_free_figures(struct anyverbs_figures *figures);
 
+/* Peers may be paused too, and whoever moves them passes their whereabouts on. */
+#define ANYVERBS_PAUSE_WITH_PEERS 0x1U
+
+/* Asks all peers to wait for up to `seconds`, which spends none of their retries, and then closes
+ * every socket and ring of the software device. Posted work waits for anyverbs_resume. If it fails,
+ * all goes on as before. -EBUSY: a peer is paused. -ETIMEDOUT: a peer doesn't answer. -EOPNOTSUPP:
+ * the process uses something that can't move. -EALREADY: it is paused. */
+int anyverbs_pause(uint32_t seconds, uint32_t flags, char *why, size_t why_size);
+
+/* Goes on from that interface of the calling thread's network, over that backend, with the same
+ * GID, LID, QP numbers, keys and sequence numbers. NULL stands for the one before, and an empty
+ * interface for the default. It waits briefly for the peers' answers. If it fails, the process
+ * stays paused. -EINVAL: it is not paused. */
+int anyverbs_resume(const char *interface, const char *backend, char *why, size_t why_size);
+
+/* Lines of text that say where this process listens. Several processes' may be joined. Free it with
+ * free(). */
+int anyverbs_whereabouts(char **whereabouts);
+
+/* Tells this process where to find peers that have moved while it was paused. */
+int anyverbs_expect(const char *whereabouts, char *why, size_t why_size);
+
+/* Holds the ports that those processes had on this host, and sends their new peers on to them. It
+ * replaces what was forwarded before, so NULL ends that. -EADDRINUSE: one is taken; the rest are
+ * held. */
+int anyverbs_forward(const char *whereabouts, char *why, size_t why_size);
+
 struct ibv_context;
 struct ibv_device;
 

@@ -110,7 +110,7 @@ static void begin(struct direction *forth, struct direction *back, struct av_pie
 {
     forth->current = NULL;
     if (piece.service == AV_SERVICE_UD || piece.kind == AV_PIECE_QUERY ||
-        !av_capture_file_is_running())
+        piece.kind == AV_PIECE_NOTE || !av_capture_file_is_running())
         return;
     piece.psn &= AV_PSN_MASK;
     if (piece.length == 0) /* a peer may have put anything there */

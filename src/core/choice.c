@@ -102,7 +102,8 @@ static bool refuse_piece(struct av_path *path, const uint8_t *header, uint32_t h
 static void search_if_wanted(struct av_path *path, av_time now)
 {
     (void)now;
-    if (path->peer->choice.is_wanted && path->peer->choice.tried == 0)
+    if (path->peer->choice.is_wanted && path->peer->choice.tried == 0 &&
+        !path->peer->absence.is_holder)
         try_next(path->peer);
 }
 
@@ -178,9 +179,14 @@ void av_choice_close(struct av_peer *peer)
 
 void av_choice_anticipate(struct av_peer *peer)
 {
-    if (!is_open(peer) && peer->choice.tried == 0 &&
+    if (!is_open(peer) && peer->choice.tried == 0 && !peer->absence.is_holder &&
         peer->endpoint->transports[0]->backend->connects_early)
         try_next(peer);
+}
+
+void av_choice_doubt(struct av_peer *peer)
+{
+    begin_doubt(peer, AV_BREAK_TRANSIENT);
 }
 
 bool av_choice_is_in_doubt(struct av_peer *peer)

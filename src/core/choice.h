@@ -22,6 +22,8 @@ void av_choice_close(struct av_peer *peer);
 void av_choice_anticipate(struct av_peer *peer);
 /* Closes every path without a word, as an injected fault. The next piece opens another. */
 void av_choice_sever(struct av_peer *peer, enum av_break cause);
+/* As after a break, our last answers may not have reached it. */
+void av_choice_doubt(struct av_peer *peer);
 /* Whether the peer may still ask for what a break has lost. If so, it is called once, since a peer
  * that has ended breaks the path in the same way, and need not be waited for. */
 bool av_choice_is_in_doubt(struct av_peer *peer);

@@ -249,7 +249,8 @@ static void stop_sender(struct av_lane *lane)
 
 int av_daemons_start(struct av_lane *lane)
 {
-    if (lane->has_daemons)
+    lane->awaits_daemons = lane->endpoint.presence == AV_PAUSED;
+    if (lane->has_daemons || lane->awaits_daemons)
         return 0;
     lane->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (lane->interrupt_fd < 0)

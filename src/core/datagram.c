@@ -97,6 +97,8 @@ static bool dispatch(struct av_endpoint *endpoint, const struct av_send_request 
 {
     bool has_left;
     if (av_address_is_group(&request->route.address)) {
+        if (endpoint->presence == AV_PAUSED)
+            return false;
         has_left = request->remote_qp_number == AV_GROUP_QP_NUMBER && !request->is_injected &&
                    av_group_socket_send(endpoint->node, &endpoint->group_fd, &request->route, piece,
                                         length);
@@ -269,7 +271,7 @@ AV_ASIDE void av_datagram_take(struct av_peer *peer, const struct av_piece *piec
     const struct av_datagram datagram = {
         .piece = piece,
         .payload = gather(&peer->mailbag, piece, offset, bytes, length),
-        .from = &peer->path->location.address,
+        .from = &peer->absence.home.address,
         .to = &endpoint->node->host.address,
     };
     if (!datagram.payload)

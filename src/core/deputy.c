@@ -101,10 +101,15 @@ static struct av_qp *admit(struct av_peer *peer, struct av_qp *anchor,
     const uint32_t state = target->state;
     const uint32_t life = target->life;
     const struct av_location expected = av_xrc_target_peer(target);
-    const bool is_ready = state != IBV_QPS_RESET && state != IBV_QPS_INIT;
     const uint32_t sender = target->peer_qp_number;
-    if (is_ready && (!comes_from(peer, request, sender) ||
-                     !av_location_equal(&expected, &peer->path->location)))
+    const struct av_peer *elsewhere = av_absence_find(peer->endpoint, &expected);
+    if (elsewhere && elsewhere->absence.is_holder) {
+        *syndrome = AV_NO_ANSWER;
+        return NULL;
+    }
+    const bool is_ready = state != IBV_QPS_RESET && state != IBV_QPS_INIT;
+    if (is_ready &&
+        (!comes_from(peer, request, sender) || !av_location_equal(&expected, &peer->absence.home)))
         return NULL;
     *syndrome = AV_NAK_NOT_READY;
     struct av_qp *deputy = is_ready ? appoint(peer, anchor, target, life) : NULL;

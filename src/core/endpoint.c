@@ -16,19 +16,30 @@ enum {
     BYTES_PER_TRANSMIT = 1 << 20,
 };
 
-static int open_transports(struct av_endpoint *endpoint, const struct av_transport_config *config,
-                           struct av_reason *why)
+static int open_transports(struct av_endpoint *endpoint, uint16_t port, struct av_reason *why)
 {
-    const struct av_backends *backends = &endpoint->node->backends;
+    const struct av_node *node = endpoint->node;
+    const struct av_backends *backends = av_node_backends_now(node);
+    /* A backend takes an id that it knows for a stream that goes on, so each epoch has its own. */
+    const struct av_transport_config config = {
+        .endpoint = endpoint,
+        .timers = &endpoint->timers,
+        .host = av_node_host_now(node),
+        .settings = &node->settings,
+        .identity = {.id = av_random(), .epoch = endpoint->epoch + 1},
+        .port = port,
+    };
     for (uint8_t rank = 0; rank < backends->count; rank++) {
         struct av_transport *transport;
-        const int error = backends->at[rank]->open(config, &transport, why);
+        const int error = backends->at[rank]->open(&config, &transport, why);
         if (error)
             return error;
         transport->backend = backends->at[rank];
         transport->rank = rank;
         endpoint->transports[endpoint->transport_count++] = transport;
     }
+    endpoint->epoch++;
+    endpoint->place = (struct av_location){config.host->address, port};
     return 0;
 }
 
@@ -61,6 +72,7 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
         .is_captured = av_settings_capture(&node->settings),
         .most_visitors = AV_MOST_VISITORS,
         .group_fd = -1,
+        .home = {node->host.address, (uint16_t)(node->settings.port_base + slot)},
         .counters = &endpoint->own_counters,
         .first_qp_number = av_slot_first_qp(slot),
         .qp_numbers = av_slot_qp_count(slot),
@@ -74,16 +86,10 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
     av_list_init(&endpoint->peers_with_output);
     for (unsigned i = 0; i < AV_PEER_BUCKETS; i++)
         av_list_init(&endpoint->buckets[i]);
+    for (unsigned i = 0; i < AV_HOME_BUCKETS; i++)
+        av_list_init(&endpoint->home_buckets[i]);
 
-    const struct av_transport_config config = {
-        .endpoint = endpoint,
-        .timers = &endpoint->timers,
-        .host = &node->host,
-        .settings = &node->settings,
-        .identity = {.id = av_random(), .epoch = 1},
-        .port = (uint16_t)(node->settings.port_base + slot),
-    };
-    int error = open_transports(endpoint, &config, why);
+    int error = open_transports(endpoint, endpoint->home.port, why);
     if (!error) {
         endpoint->qps = calloc(endpoint->qp_numbers, sizeof(struct av_qp *));
         error = endpoint->qps ? 0 : av_fail(why, ENOMEM, "out of memory");
@@ -93,10 +99,24 @@ int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, u
     return error;
 }
 
+int av_endpoint_reopen(struct av_endpoint *endpoint, uint16_t port, struct av_reason *why)
+{
+    const int error = open_transports(endpoint, port, why);
+    if (error)
+        av_endpoint_close_sockets(endpoint);
+    return error;
+}
+
 void av_endpoint_close_transports(struct av_endpoint *endpoint)
 {
     AV_LIST_EACH (node, &endpoint->peers)
         av_peer_destroy(AV_CONTAINER(node, struct av_peer, in_endpoint));
+    av_endpoint_close_sockets(endpoint);
+    endpoint->presence = AV_PRESENT;
+}
+
+void av_endpoint_close_sockets(struct av_endpoint *endpoint)
+{
     av_close(&endpoint->group_fd);
     while (endpoint->transport_count > 0) {
         struct av_transport *transport = endpoint->transports[--endpoint->transport_count];
@@ -135,11 +155,21 @@ struct av_directory av_endpoint_directory(const struct av_endpoint *endpoint)
     };
 }
 
-static struct av_list *bucket_of(struct av_endpoint *endpoint, const struct av_location *location)
+static unsigned hash_of(const struct av_location *location)
 {
     const uint8_t *address = location->address.bytes;
-    const unsigned hash = location->port + 37U * address[15] + 101U * address[14];
-    return &endpoint->buckets[hash % AV_PEER_BUCKETS];
+    return location->port + 37U * address[15] + 101U * address[14];
+}
+
+static struct av_list *bucket_of(struct av_endpoint *endpoint, const struct av_location *location)
+{
+    return &endpoint->buckets[hash_of(location) % AV_PEER_BUCKETS];
+}
+
+struct av_list *av_endpoint_home_bucket(struct av_endpoint *endpoint,
+                                        const struct av_location *home)
+{
+    return &endpoint->home_buckets[hash_of(home) % AV_HOME_BUCKETS];
 }
 
 static struct av_peer *find_peer(struct av_endpoint *endpoint, const struct av_location *location)
@@ -160,7 +190,21 @@ struct av_path *av_transport_find(const struct av_transport *transport,
     return peer ? peer->choice.paths[transport->rank] : NULL;
 }
 
-struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location)
+struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *home)
+{
+    struct av_peer *peer = av_absence_find(endpoint, home);
+    if (peer)
+        return peer;
+    if (av_endpoint_is_at_home(endpoint))
+        return av_endpoint_peer_at(endpoint, home);
+    peer = find_peer(endpoint, home);
+    const bool knows_us = peer && (peer->absence.their_token || !av_list_is_empty(&peer->qps) ||
+                                   peer->mailbag.is_in_use);
+    return knows_us ? peer : av_absence_introduce(endpoint, home);
+}
+
+struct av_peer *av_endpoint_peer_at(struct av_endpoint *endpoint,
+                                    const struct av_location *location)
 {
     struct av_peer *peer = find_peer(endpoint, location);
     if (peer)
@@ -186,7 +230,7 @@ struct av_path *av_transport_admit(struct av_transport *transport,
     struct av_endpoint *endpoint = transport->config.endpoint;
     struct av_peer *peer = find_peer(endpoint, location);
     if (!peer && endpoint->strangers < MAX_STRANGERS + endpoint->correspondents) {
-        peer = av_endpoint_peer(endpoint, location);
+        peer = av_endpoint_peer_at(endpoint, location);
         if (peer)
             av_visitor_arrive(peer);
     }

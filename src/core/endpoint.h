@@ -14,7 +14,14 @@ struct av_qp;
 
 enum {
     AV_PEER_BUCKETS = 256,
+    AV_HOME_BUCKETS = 32,
     AV_MOST_VISITORS = 1024,
+};
+
+enum av_presence {
+    AV_PRESENT,
+    AV_LEAVING,
+    AV_PAUSED, /* it has no transports, and all its peers are holders */
 };
 
 struct av_endpoint {
@@ -47,11 +54,23 @@ struct av_endpoint {
     struct av_timer break_timer;
     int group_fd; /* sends to multicast groups; -1 until it is needed */
     struct av_counters own_counters;
+
+    /* See absence.h. */
+    struct av_location home;
+    struct av_location place; /* where it listens; or where the one listens that it forwards to */
+    uint8_t presence;
+    bool only_forwards;
+    uint32_t epoch, absence_seconds;
+    struct av_list home_buckets[AV_HOME_BUCKETS];
 };
 
 /* Returns 0 or a negative errno; -EADDRINUSE if the slot is taken. */
 int av_endpoint_open(struct av_endpoint *endpoint, const struct av_node *node, uint32_t slot,
                      struct av_reason *why);
+/* For one that is paused: at that port of the node's site. Fails as av_endpoint_open does. */
+int av_endpoint_reopen(struct av_endpoint *endpoint, uint16_t port, struct av_reason *why);
+/* Its peers must all be holders. */
+void av_endpoint_close_sockets(struct av_endpoint *endpoint);
 /* Drops every peer and socket without a word. No QP may be connected. */
 void av_endpoint_close_transports(struct av_endpoint *endpoint);
 void av_endpoint_close(struct av_endpoint *endpoint);
@@ -66,8 +85,18 @@ static inline struct av_qp *av_endpoint_qp(const struct av_endpoint *endpoint, u
     return index < endpoint->qp_numbers ? endpoint->qps[index] : NULL;
 }
 
-/* Finds or makes the peer. NULL if there is no memory. */
-struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *location);
+/* These find or make the peer that has that home, or that listens there. NULL if there is no
+ * memory. */
+struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *home);
+struct av_peer *av_endpoint_peer_at(struct av_endpoint *endpoint,
+                                    const struct av_location *location);
+struct av_list *av_endpoint_home_bucket(struct av_endpoint *endpoint,
+                                        const struct av_location *home);
+
+static inline bool av_endpoint_is_at_home(const struct av_endpoint *endpoint)
+{
+    return endpoint->presence == AV_PRESENT && av_location_equal(&endpoint->home, &endpoint->place);
+}
 
 static inline bool av_endpoint_is_open(const struct av_endpoint *endpoint)
 {

@@ -31,11 +31,11 @@ static uint32_t digest(const struct av_address *group)
 static union av_socket_name name_of(const struct av_node *node, const struct av_address *group)
 {
     struct av_address address = {{0xff, 0x18}};
-    if (uses_ipv4(&node->host))
+    if (uses_ipv4(av_node_host_now(node)))
         address = av_address_from_ipv4(htobe32(UINT32_C(0xefc00000) | (digest(group) & 0x3ffff)));
     else
         av_put32(&address.bytes[AV_IPV4_OFFSET], digest(group) | UINT32_C(1) << 31);
-    return av_host_socket_name(&node->host, &address,
+    return av_host_socket_name(av_node_host_now(node), &address,
                                (uint16_t)(node->settings.port_base + AV_SLOTS - 1));
 }
 
@@ -47,9 +47,10 @@ static int open_socket(const struct av_host *host)
 
 static int open_sender(const struct av_node *node)
 {
-    const struct av_host *host = &node->host;
+    const struct av_host *host = av_node_host_now(node);
+    const struct av_backends *backends = av_node_backends_now(node);
     const bool stays_on_host =
-        node->backends.count == 1 && (node->backends.at[0]->traits & ANYVERBS_BACKEND_IS_LOCAL);
+        backends->count == 1 && (backends->at[0]->traits & ANYVERBS_BACKEND_IS_LOCAL);
     const int hops = stays_on_host ? 0 : MOST_HOPS;
     int fd = open_socket(host);
     if (fd < 0)
@@ -117,8 +118,8 @@ static int subscribe(int fd, const struct av_host *host, const union av_socket_n
 int av_group_socket_join(const struct av_node *node, const struct av_address *group)
 {
     const union av_socket_name name = name_of(node, group);
-    int fd = open_socket(&node->host);
-    const int error = fd < 0 ? fd : subscribe(fd, &node->host, &name);
+    int fd = open_socket(av_node_host_now(node));
+    const int error = fd < 0 ? fd : subscribe(fd, av_node_host_now(node), &name);
     if (error)
         av_close(&fd);
     return error ? error : fd;

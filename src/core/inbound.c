@@ -83,8 +83,17 @@ static struct av_qp *addressee(struct av_peer *peer, const struct av_piece *piec
         (qp->service == piece->service || !av_piece_is_request(piece)))
         return qp;
     const bool may_yet_connect = qp && (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT);
-    *syndrome = may_yet_connect ? AV_NAK_NOT_READY : AV_NAK_GONE;
+    const bool is_held = qp && qp->peer && qp->peer->absence.is_holder;
+    *syndrome = is_held ? AV_NO_ANSWER : may_yet_connect ? AV_NAK_NOT_READY : AV_NAK_GONE;
     return NULL;
+}
+
+AV_ASIDE static void take_note(struct av_peer *peer, const struct av_piece *piece)
+{
+    if (peer->endpoint->only_forwards)
+        av_absence_forward(peer);
+    else
+        av_absence_take_note(peer, piece);
 }
 
 static bool begin_piece(struct av_peer *peer, const uint8_t *header)
@@ -98,6 +107,10 @@ static bool begin_piece(struct av_peer *peer, const uint8_t *header)
     av_count_received(peer->endpoint->counters, piece->length);
     inbound->payload_left = piece->length;
     inbound->qp = NULL;
+    if (piece->kind == AV_PIECE_NOTE || peer->endpoint->only_forwards) {
+        take_note(peer, piece);
+        return true;
+    }
     if (piece->service == AV_SERVICE_UD) {
         if (piece->length == 0)
             av_datagram_take(peer, piece, 0, header, 0);
@@ -110,7 +123,7 @@ static bool begin_piece(struct av_peer *peer, const uint8_t *header)
         inbound->assembly = inbound->qp ? av_completer_begin(inbound->qp, piece) : NULL;
     else if (inbound->qp)
         inbound->assembly = av_responder_begin(inbound->qp, piece);
-    else
+    else if (syndrome != AV_NO_ANSWER)
         refuse(peer, syndrome);
     advance(inbound, 0);
     return true;

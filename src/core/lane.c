@@ -152,7 +152,8 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
     const uint32_t polls = count_up(&lane->watch.polls);
     const bool is_shut_out = av_lock_is_wanted(&lane->lock) || !av_lock_try(&lane->lock);
     if (!is_shut_out) {
-        work_for_poll(lane, completions, is_only_lane, waiter);
+        if (av_endpoint_is_open(&lane->endpoint))
+            work_for_poll(lane, completions, is_only_lane, waiter);
         av_unlock(&lane->lock);
     } else if (waiter) {
         waiter->dozer.is_shut_out = true;
@@ -170,12 +171,12 @@ void av_lane_expect_sleep(struct av_lane *lane)
     av_lane_leave(lane);
 }
 
-void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline)
+void av_lane_linger(struct av_lane *lane, struct av_peer *const *peer, av_time deadline)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
     while (av_endpoint_is_open(endpoint)) {
         endpoint->now = av_lane_clock(lane);
-        if ((peer ? av_peer_settle(peer) : av_endpoint_settle(endpoint)) ||
+        if ((peer ? av_peer_settle(*peer) : av_endpoint_settle(endpoint)) ||
             endpoint->now >= deadline)
             break;
         av_unlock(&lane->lock);

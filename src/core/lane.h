@@ -63,10 +63,12 @@ struct av_lane {
     /* Under the process lock. */
     struct av_list in_process;
     struct av_fork_hook fork_hook;
-    uint32_t slot;
+    uint32_t slot;       /* of its home */
+    bool awaits_daemons; /* it gets them when it is resumed */
     int claim_fd;
     uint32_t qp_count;
     bool is_shared;
+    bool is_orphan; /* it came through a fork */
 
     struct av_endpoint endpoint;
 };
@@ -117,8 +119,8 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
 void av_lane_expect_sleep(struct av_lane *lane);
 
 /* Works, with the lock held and now and then dropped, until the peer has all that it is owed, or
- * until `deadline`. With no peer given, every peer. */
-void av_lane_linger(struct av_lane *lane, struct av_peer *peer, av_time deadline);
+ * until `deadline`. With no peer given, every peer. A QP's peer may change meanwhile. */
+void av_lane_linger(struct av_lane *lane, struct av_peer *const *peer, av_time deadline);
 
 /* lane_doze.c. All need the lock. */
 void av_lane_compare_cores(struct av_lane *lane, struct av_parting *parting);

@@ -2,6 +2,7 @@
 
 #include "capture/capture.h"
 #include "core/counter_store.h"
+#include "core/moving.h"
 #include "core/numbers.h"
 #include "core/qp.h"
 #include "core/slot.h"
@@ -17,6 +18,8 @@ enum {
     IDLE_LANES_KEPT = 2
 };
 
+#define ANY_SLOT UINT32_MAX
+
 static struct av_list lanes = {&lanes, &lanes};
 
 static struct av_lane *lane_of(struct av_list *node)
@@ -29,8 +32,9 @@ static void orphan_in_child(struct av_fork_hook *hook)
 {
     struct av_lane *lane = AV_CONTAINER(hook, struct av_lane, fork_hook);
     struct av_endpoint *endpoint = &lane->endpoint;
-    if (!av_endpoint_is_open(endpoint))
+    if (lane->is_orphan)
         return;
+    lane->is_orphan = true;
     for (uint32_t i = 0; i < endpoint->qp_numbers; i++)
         if (endpoint->qps[i])
             av_qp_orphan(endpoint->qps[i]);
@@ -52,29 +56,54 @@ static uint32_t count_affordable_visitors(void)
 
 /* A process binds the ports of its own backends only. This name keeps the others off its slot, or a
  * peer under `auto` could take them for it. Where there are no Unix sockets, we do without. */
-static int open_endpoint(struct av_lane *lane, const struct av_node *node, struct av_reason *why)
+static int claim_port(struct av_lane *lane, const struct av_node *node, uint16_t port)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "anyverbs/%s/%u/claim",
-                                av_address_format(&node->host.address).text,
-                                node->settings.port_base + lane->slot);
+                                av_address_format(&av_node_host_now(node)->address).text, port);
     const size_t name_bytes = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
     lane->claim_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const bool is_taken =
         lane->claim_fd >= 0 &&
         bind(lane->claim_fd, (const struct sockaddr *)&name, (socklen_t)name_bytes) != 0 &&
         errno == EADDRINUSE;
-    const int error =
-        is_taken ? -EADDRINUSE : av_endpoint_open(&lane->endpoint, node, lane->slot, why);
+    return is_taken ? -EADDRINUSE : 0;
+}
+
+static int open_endpoint(struct av_lane *lane, const struct av_node *node, struct av_reason *why)
+{
+    int error = claim_port(lane, node, (uint16_t)(node->settings.port_base + lane->slot));
+    if (!error)
+        error = av_endpoint_open(&lane->endpoint, node, lane->slot, why);
     if (error)
         av_close(&lane->claim_fd);
+    return error;
+}
+
+static void share_counters(struct av_lane *lane)
+{
+    struct av_counters *shared = av_counters_claim(
+        &(struct av_location){lane->endpoint.home.address, lane->endpoint.place.port});
+    if (shared)
+        lane->endpoint.counters = shared;
+}
+
+int av_lane_reopen(struct av_lane *lane, uint16_t port, struct av_reason *why)
+{
+    int error = claim_port(lane, lane->endpoint.node, port);
+    if (!error)
+        error = av_endpoint_reopen(&lane->endpoint, port, why);
+    if (error)
+        av_close(&lane->claim_fd);
+    else
+        share_counters(lane);
     return error;
 }
 
 static void close_endpoint(struct av_lane *lane)
 {
     /* In the child of a fork, another lane may have the slot by now. */
-    if (lane->endpoint.is_captured && av_endpoint_is_open(&lane->endpoint))
+    if (lane->endpoint.is_captured && !lane->is_orphan)
         av_capture_remove_lane(lane->endpoint.node, lane->slot);
     av_endpoint_close(&lane->endpoint);
     av_close(&lane->claim_fd);
@@ -100,14 +129,16 @@ static int claim_slot(struct av_lane *lane, const struct av_node *node, struct a
                    count, node->settings.port_base + first);
 }
 
-static int open_lane(const struct av_node *node, bool is_shared, struct av_lane **opened,
-                     struct av_reason *why)
+/* With ANY_SLOT, `is_shared` says of which kind. */
+static int open_lane(const struct av_node *node, bool is_shared, uint32_t slot,
+                     struct av_lane **opened, struct av_reason *why)
 {
     struct av_lane *lane = calloc(1, sizeof *lane);
     if (!lane)
         return av_fail(why, ENOMEM, "out of memory");
     lane->is_shared = is_shared;
-    int error = claim_slot(lane, node, why);
+    lane->slot = slot;
+    int error = slot == ANY_SLOT ? claim_slot(lane, node, why) : open_endpoint(lane, node, why);
     if (!error && lane->endpoint.is_captured) {
         error = av_capture_add_lane(node, lane->slot, why);
         if (error)
@@ -117,10 +148,7 @@ static int open_lane(const struct av_node *node, bool is_shared, struct av_lane 
         free(lane);
         return error;
     }
-    struct av_counters *shared = av_counters_claim(&(struct av_location){
-        node->host.address, (uint16_t)(node->settings.port_base + lane->slot)});
-    if (shared)
-        lane->endpoint.counters = shared;
+    share_counters(lane);
     lane->endpoint.most_visitors = count_affordable_visitors();
     lane->interrupt_fd = -1;
     lane->fork_hook = (struct av_fork_hook){.lock = &lane->lock, .in_child = orphan_in_child};
@@ -145,8 +173,15 @@ static void close_lane(struct av_lane *lane)
 
 static bool has_room(const struct av_lane *lane)
 {
-    return av_endpoint_is_open(&lane->endpoint) &&
+    return !lane->is_orphan && !lane->endpoint.only_forwards &&
            lane->qp_count < (lane->is_shared ? AV_SHARED_SLOT_QPS : 1);
+}
+
+/* QP numbers point to slots of the home, and no more can be claimed from elsewhere. */
+static bool are_slots_fixed(const struct av_node *node)
+{
+    return av_moving_is_paused() ||
+           !av_address_equal(&av_node_host_now(node)->address, &node->host.address);
 }
 
 static int find_or_open(const struct av_node *node, bool is_shared, struct av_lane **found,
@@ -158,7 +193,11 @@ static int find_or_open(const struct av_node *node, bool is_shared, struct av_la
             return 0;
         }
     }
-    return open_lane(node, is_shared, found, why);
+    if (are_slots_fixed(node))
+        return av_fail(
+            why, ENOMEM,
+            "this process is paused or has moved, and has no QP numbers of its first host left");
+    return open_lane(node, is_shared, ANY_SLOT, found, why);
 }
 
 static bool has_cores_for_another_pair(void)
@@ -170,7 +209,7 @@ static bool has_cores_for_another_pair(void)
     long daemons = 2;
     AV_LIST_EACH (other, &lanes) {
         const struct av_lane *lane = lane_of(other);
-        if (!lane->is_shared && lane->qp_count > 0 && av_endpoint_is_open(&lane->endpoint))
+        if (!lane->is_shared && lane->qp_count > 0 && !lane->is_orphan)
             daemons += 2;
     }
     return daemons <= cores;
@@ -186,7 +225,7 @@ int av_lanes_assign(const struct av_node *node, bool carries_traffic, struct av_
         mode == AV_PROGRESS_PER_QP ||
         (mode == AV_PROGRESS_AUTO && !av_node_packets(node) && has_cores_for_another_pair());
     int error = find_or_open(node, !is_own, assigned, why);
-    if (error && is_own && mode == AV_PROGRESS_AUTO)
+    if (error && is_own && (mode == AV_PROGRESS_AUTO || are_slots_fixed(node)))
         error = find_or_open(node, true, assigned, why);
     if (error)
         return error;
@@ -202,23 +241,61 @@ int av_lanes_assign(const struct av_node *node, bool carries_traffic, struct av_
 
 void av_lanes_release(struct av_lane *lane)
 {
-    if (--lane->qp_count > 0)
+    if (--lane->qp_count > 0 || (!lane->is_orphan && are_slots_fixed(lane->endpoint.node)))
         return;
     unsigned idle = 0;
     AV_LIST_EACH (other, &lanes)
         idle += lane_of(other)->qp_count == 0;
-    if (idle > IDLE_LANES_KEPT || !av_endpoint_is_open(&lane->endpoint) ||
+    if (idle > IDLE_LANES_KEPT || lane->is_orphan ||
         lane->endpoint.node->settings.progress == AV_PROGRESS_PER_QP)
         close_lane(lane);
+}
+
+void av_lanes_close_all_idle(void)
+{
+    AV_LIST_EACH (node, &lanes)
+        if (lane_of(node)->qp_count == 0)
+            close_lane(lane_of(node));
 }
 
 void av_lanes_close_idle(void)
 {
     av_process_lock();
-    AV_LIST_EACH (node, &lanes)
-        if (lane_of(node)->qp_count == 0)
-            close_lane(lane_of(node));
+    const struct av_node *node = av_node_in_use();
+    if (!node || !are_slots_fixed(node))
+        av_lanes_close_all_idle();
     av_process_unlock();
+}
+
+void av_lanes_reserve(const struct av_node *node)
+{
+    struct av_lane *lane;
+    struct av_reason why;
+    (void)find_or_open(node, true, &lane, &why);
+}
+
+int av_lanes_open_forwarder(const struct av_node *node, uint32_t slot, struct av_lane **opened,
+                            struct av_reason *why)
+{
+    int error = open_lane(node, slot < AV_SHARED_SLOTS, slot, opened, why);
+    if (error)
+        return error;
+    (*opened)->endpoint.only_forwards = true;
+    (*opened)->qp_count = 1; /* it is never idle */
+    return 0;
+}
+
+void av_lanes_close_forwarder(struct av_lane *lane)
+{
+    close_lane(lane);
+}
+
+struct av_lane *av_lanes_next(const struct av_lane *lane)
+{
+    struct av_list *node = lane ? lane->in_process.next : lanes.next;
+    while (node != &lanes && lane_of(node)->is_orphan)
+        node = node->next;
+    return node != &lanes ? lane_of(node) : NULL;
 }
 
 void av_lanes_revoke(const void *owner)
@@ -237,7 +314,7 @@ void av_lanes_visit(void (*visit)(struct av_endpoint *endpoint))
 {
     AV_LIST_EACH (node, &lanes) {
         struct av_lane *lane = lane_of(node);
-        if (av_endpoint_is_open(&lane->endpoint)) {
+        if (!lane->is_orphan) {
             av_lane_enter(lane);
             visit(&lane->endpoint);
             av_lane_leave(lane);
@@ -256,9 +333,11 @@ static void repeat_acks(struct av_endpoint *endpoint)
  * first round sends on every lane; the second waits. It runs after the other destructors. */
 __attribute__((destructor(101))) static void linger_at_exit(void)
 {
-    const av_time deadline = av_clock() + AV_LINGER;
-    if (!av_process_lock_before(deadline))
+    if (!av_process_lock_before(av_clock() + AV_LINGER +
+                                AV_LONGEST_LEAVING * av_moving_is_paused()))
         return;
+    av_moving_await_return();
+    const av_time deadline = av_clock() + AV_LINGER;
     for (unsigned round = 0; round < 2; round++) {
         AV_LIST_EACH (node, &lanes) {
             struct av_lane *lane = lane_of(node);

@@ -4,7 +4,7 @@
 
 #include "core/lane.h"
 
-/* These four need the process lock. */
+/* All but the last need the process lock. */
 int av_lanes_assign(const struct av_node *node, bool carries_traffic, struct av_lane **assigned,
                     struct av_reason *why);
 void av_lanes_release(struct av_lane *lane);
@@ -13,6 +13,18 @@ void av_lanes_revoke(const void *owner);
 /* Calls `visit` for each open endpoint, under its lock, and sends what that leaves ready. */
 void av_lanes_visit(void (*visit)(struct av_endpoint *endpoint));
 
+/* The first for NULL, and NULL after the last. Those that came through a fork are left out. */
+struct av_lane *av_lanes_next(const struct av_lane *lane);
+/* Sees to it that there is a lane for QPs that are made after a move. */
+void av_lanes_reserve(const struct av_node *node);
+/* Of a paused lane, and under its lock too. Fails as av_endpoint_open does. */
+int av_lane_reopen(struct av_lane *lane, uint16_t port, struct av_reason *why);
+int av_lanes_open_forwarder(const struct av_node *node, uint32_t slot, struct av_lane **opened,
+                            struct av_reason *why);
+void av_lanes_close_forwarder(struct av_lane *lane);
+void av_lanes_close_all_idle(void);
+
+/* But for those that a process which has moved could not get again. */
 void av_lanes_close_idle(void);
 
 #endif

@@ -87,6 +87,8 @@ static bool queue(struct av_peer *peer, const uint8_t *piece, uint32_t length)
     const struct av_backend *backend = peer->backend;
     struct av_mailbag *bag = &peer->mailbag;
     const av_time now = peer->endpoint->now;
+    if (peer->endpoint->presence != AV_PRESENT)
+        return false; /* it might not arrive before we close */
     if (bag->timer.due != AV_NEVER && peer->path == &peer->choice.stand_in)
         return false; /* asking would dial again */
     if (backend->is_confirmed && backend->is_confirmed(peer->path))
@@ -132,6 +134,8 @@ bool av_mailbag_add(struct av_peer *peer, const uint8_t *piece, uint32_t length)
 void av_mailbag_drain(struct av_peer *peer)
 {
     const av_time patience = peer->endpoint->node->settings.patience_ms * AV_MILLISECOND;
+    if (peer->absence.is_holder)
+        return;
     AV_LIST_EACH (node, &peer->mailbag.waiting.list) {
         struct letter *letter = AV_CONTAINER(node, struct letter, in_bag);
         if (peer->endpoint->now > letter->posted_at + patience)
@@ -166,6 +170,19 @@ void av_mailbag_found_no_path(struct av_peer *peer, enum av_break cause)
     AV_LIST_EACH (node, &peer->mailbag.waiting.list)
         count_loss(peer, "nothing listens there");
     drop_all(&peer->mailbag.waiting);
+}
+
+void av_mailbag_hand_on(struct av_peer *from, struct av_peer *to)
+{
+    const av_time now = to->endpoint->now;
+    const bool was_in_use = from->mailbag.is_in_use;
+    AV_LIST_EACH (node, &from->mailbag.waiting.list)
+        AV_CONTAINER(node, struct letter, in_bag)->posted_at = now;
+    move_all(&from->mailbag.waiting, &to->mailbag.waiting);
+    drop_all(&from->mailbag.unconfirmed);
+    av_mailbag_set_in_use(from, false);
+    av_mailbag_set_in_use(to, to->mailbag.is_in_use || was_in_use);
+    to->mailbag.moved_at = to->asked_at = now;
 }
 
 void av_mailbag_set_in_use(struct av_peer *peer, bool is_in_use)

@@ -37,6 +37,8 @@ bool av_mailbag_add(struct av_peer *peer, const uint8_t *piece, uint32_t length)
 void av_mailbag_drain(struct av_peer *peer);
 void av_mailbag_path_broke(struct av_peer *peer, enum av_break cause);
 void av_mailbag_found_no_path(struct av_peer *peer, enum av_break cause);
+/* The peer has moved. Those that wait begin their time again. */
+void av_mailbag_hand_on(struct av_peer *from, struct av_peer *to);
 void av_mailbag_set_in_use(struct av_peer *peer, bool is_in_use);
 
 #endif

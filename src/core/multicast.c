@@ -4,6 +4,7 @@
 #include "core/datagram.h"
 #include "core/group_socket.h"
 #include "core/lane.h"
+#include "core/moving.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -29,6 +30,7 @@ static struct {
     int stop_fd;
     pthread_t thread;
     struct av_fork_hook fork_hook;
+    struct av_move_hook move_hook;
 } all;
 
 static void deliver(struct av_qp *qp, const struct av_group_message *message, bool is_first)
@@ -74,7 +76,7 @@ static void *run(void *unused)
         if (av_lock_is_wanted(&all.lock))
             av_nap();
         av_lock(&all.lock);
-        if (*place)
+        if (*place && (*place)->socket.fd >= 0)
             serve(*place);
         av_unlock(&all.lock);
     }
@@ -106,6 +108,38 @@ static void forget_in_child(struct av_fork_hook *hook)
     }
     close_descriptors();
     av_fork_hook_remove(hook);
+    av_move_hook_remove(&all.move_hook);
+}
+
+static int open_socket(const struct av_node *node, struct group **place)
+{
+    const int fd = av_group_socket_join(node, &(*place)->socket.address);
+    (*place)->socket.fd = fd;
+    const int error = fd < 0 ? fd : av_watch_fd(all.epoll_fd, EPOLL_CTL_ADD, fd, EPOLLIN, place);
+    if (error)
+        av_warn("can't join an IP multicast group on %s: %s", av_node_host_now(node)->interface,
+                strerror(-error));
+    return error;
+}
+
+static void close_sockets(struct av_move_hook *hook)
+{
+    (void)hook;
+    av_lock(&all.lock);
+    for (struct group **place = all.groups; place < all.groups + AV_MAX_GROUPS; place++)
+        if (*place)
+            av_close(&(*place)->socket.fd);
+    av_unlock(&all.lock);
+}
+
+static void open_sockets(struct av_move_hook *hook, const struct av_node *node)
+{
+    (void)hook;
+    av_lock(&all.lock);
+    for (struct group **place = all.groups; place < all.groups + AV_MAX_GROUPS; place++)
+        if (*place)
+            (void)open_socket(node, place);
+    av_unlock(&all.lock);
 }
 
 static int start(void)
@@ -123,6 +157,8 @@ static int start(void)
     }
     all.fork_hook.in_child = forget_in_child;
     av_fork_hook_add(&all.fork_hook);
+    all.move_hook = (struct av_move_hook){.pause = close_sockets, .resume = open_sockets};
+    av_move_hook_add(&all.move_hook);
     return 0;
 }
 
@@ -132,6 +168,7 @@ static void stop(void)
     pthread_join(all.thread, NULL);
     close_descriptors();
     av_fork_hook_remove(&all.fork_hook);
+    av_move_hook_remove(&all.move_hook);
 }
 
 /* With no address, a free place. */
@@ -148,16 +185,12 @@ static int join(const struct av_node *node, const struct av_address *address, st
     struct group *group = calloc(1, sizeof *group);
     if (!group)
         return -ENOMEM;
-    const int fd = av_group_socket_join(node, address);
-    group->socket = (struct av_group_socket){.fd = fd, .address = *address, .key = node->key};
-    const int error = fd < 0 ? fd : av_watch_fd(all.epoll_fd, EPOLL_CTL_ADD, fd, EPOLLIN, place);
+    group->socket = (struct av_group_socket){.fd = -1, .address = *address, .key = node->key};
     *place = group;
     all.count++;
-    if (error) {
-        av_warn("can't join an IP multicast group on %s: %s", node->host.interface,
-                strerror(-error));
+    const int error = av_moving_is_paused() ? 0 : open_socket(node, place);
+    if (error)
         free_group(place);
-    }
     return error;
 }
 

@@ -2,6 +2,8 @@
 
 #include "capture/capture.h"
 #include "core/endpoint.h"
+#include "core/lanes.h"
+#include "core/moving.h"
 #include "core/process.h"
 #include "seal/group.h"
 #include "seal/key_file.h"
@@ -39,6 +41,7 @@ static int take_key(struct av_reason *why)
 
 static int set_up(av_backend_chooser *choose, struct av_reason *why)
 {
+    the_node.has_moved = false;
     int error = av_settings_read(&the_node.settings, why);
     if (!error && av_settings_capture(&the_node.settings))
         error = av_capture_prepare(why);
@@ -57,7 +60,11 @@ static int set_up(av_backend_chooser *choose, struct av_reason *why)
 int av_node_acquire(av_backend_chooser *choose, const struct av_node **node, struct av_reason *why)
 {
     av_process_lock();
-    const int error = users ? 0 : set_up(choose, why);
+    av_moving_await_return();
+    const int error = users ? 0
+                      : av_moving_is_paused()
+                          ? av_fail(why, EBUSY, "this thread has paused the process")
+                          : set_up(choose, why);
     if (!error) {
         users++;
         *node = &the_node;
@@ -70,8 +77,22 @@ void av_node_release(void)
 {
     av_process_lock();
     if (--users == 0) {
+        av_lanes_close_all_idle();
         av_host_close(&the_node.host);
         av_dozers_close_bells();
     }
     av_process_unlock();
+}
+
+struct av_node *av_node_in_use(void)
+{
+    return users > 0 ? &the_node : NULL;
+}
+
+bool av_node_link_is_up(const struct av_node *node)
+{
+    av_process_lock();
+    const struct av_host host = *av_node_host_now(node);
+    av_process_unlock();
+    return av_moving_is_paused() || av_host_link_is_up(&host);
 }

@@ -18,6 +18,13 @@ struct av_backends {
     uint8_t count;
 };
 
+/* Where a process that has moved has its sockets. Its device keeps the address that it began with.
+ */
+struct av_site {
+    struct av_host host;
+    struct av_backends backends;
+};
+
 struct av_group_sender;
 struct av_key;
 
@@ -27,7 +34,20 @@ struct av_node {
     struct av_backends backends;
     const struct av_key *key; /* NULL without --key-file */
     struct av_group_sender *group_sender;
+    /* These change only while all endpoints are paused, under the process lock. */
+    bool has_moved;
+    struct av_site site;
 };
+
+static inline const struct av_host *av_node_host_now(const struct av_node *node)
+{
+    return node->has_moved ? &node->site.host : &node->host;
+}
+
+static inline const struct av_backends *av_node_backends_now(const struct av_node *node)
+{
+    return node->has_moved ? &node->site.backends : &node->backends;
+}
 
 /* The node's key, for a backend. */
 const struct av_key *av_key_of(const struct av_transport_config *config);
@@ -53,5 +73,9 @@ typedef int av_backend_chooser(const char *name, const struct av_host *host,
  * Returns 0 or a negative errno. */
 int av_node_acquire(av_backend_chooser *choose, const struct av_node **node, struct av_reason *why);
 void av_node_release(void);
+/* Takes the process lock. A process that is paused may have no interface, and counts as up. */
+bool av_node_link_is_up(const struct av_node *node);
+/* Needs the process lock. NULL while it has no user. */
+struct av_node *av_node_in_use(void);
 
 #endif

@@ -81,6 +81,8 @@ static void check_on_peer(struct av_timer *timer, av_time now)
         requester->paused_until = 0;
         return;
     }
+    if (qp->peer && qp->peer->absence.is_holder)
+        return; /* its clock starts again when it goes over to another peer */
     if (now >= give_up_time(qp)) {
         av_completer_give_up(qp);
         return;
@@ -188,6 +190,17 @@ void av_completer_back_off(struct av_qp *qp, enum av_refusal refusal)
     requester->refusal = refusal;
     requester->backoff = AV_MIN(requester->backoff * 3 / 2 + FIRST_BACKOFF, LONGEST_BACKOFF);
     av_completer_pause(qp, requester->backoff);
+}
+
+void av_completer_peer_moved(struct av_qp *qp, av_time not_ready_until)
+{
+    struct av_requester *requester = &qp->requester;
+    if (!is_waiting(qp))
+        return;
+    av_requester_start_over(qp);
+    requester->paused_until = not_ready_until;
+    requester->progress_at = qp->endpoint->now;
+    arm(qp);
 }
 
 void av_completer_path_broke(struct av_qp *qp, enum av_break cause)

@@ -45,9 +45,9 @@ static void drop_when_idle(struct av_timer *timer, av_time now)
     const av_time end = peer->mailbag.is_in_use
                             ? AV_MAX(peer->heard_at, peer->asked_at) + CORRESPONDENT_LIFE
                             : peer->heard_at + STRANGER_LIFE;
-    if (now >= end || peer->must_make_way)
+    if (peer->must_make_way || (now >= end && !peer->absence.is_holder))
         av_peer_destroy(peer);
-    else
+    else if (now < end)
         av_timer_arm(&peer->endpoint->timers, timer, end);
 }
 
@@ -71,8 +71,7 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     if (!peer)
         return NULL;
     if (endpoint->is_captured && !endpoint->carries_packets) {
-        const struct av_transport_config *own = &endpoint->transports[0]->config;
-        peer->tap = av_tap_create(&(struct av_location){own->host->address, own->port}, location);
+        peer->tap = av_tap_create(&endpoint->home, location);
         if (!peer->tap) {
             free(peer);
             return NULL;
@@ -89,6 +88,7 @@ struct av_peer *av_peer_create(struct av_endpoint *endpoint, const struct av_loc
     av_list_init(&peer->qps_holding_acks);
     av_list_init(&peer->last_words);
     av_mailbag_open(&peer->mailbag);
+    av_absence_open(peer, location);
     av_list_init(&peer->deputies);
     av_timer_init(&peer->ack_timer, release_acks_when_due);
     av_timer_init(&peer->idle_timer, drop_when_idle);
@@ -112,6 +112,7 @@ void av_peer_destroy(struct av_peer *peer)
     av_list_remove(&peer->in_output);
     drop_last_words(peer);
     av_mailbag_close(peer);
+    av_absence_close(peer);
     av_choice_close(peer);
     if (peer->tap)
         av_tap_destroy(peer->tap);
@@ -325,10 +326,11 @@ AV_ASIDE static bool take_turns(struct av_peer *peer)
 size_t av_peer_transmit(struct av_peer *peer)
 {
     av_peer_release_acks(peer);
+    const bool has_said_all = queue_last_words(peer);
     if (!av_mailbag_is_empty(&peer->mailbag))
         av_mailbag_drain(peer);
     const bool has_more =
-        queue_last_words(peer) && !av_list_is_empty(&peer->qps_with_output) && take_turns(peer);
+        has_said_all && !av_list_is_empty(&peer->qps_with_output) && take_turns(peer);
     const size_t queued = peer->queued_bytes;
     peer->queued_bytes = 0;
     av_list_remove(&peer->in_output);
@@ -357,6 +359,7 @@ void av_peer_start_afresh(struct av_peer *peer, enum av_break cause)
     if (peer->tap)
         av_tap_path_broke(peer->tap);
     av_mailbag_path_broke(peer, cause);
+    av_absence_note_break(peer, cause);
     if (av_list_is_empty(&peer->qps))
         av_timer_arm(&peer->endpoint->timers, &peer->idle_timer,
                      peer->endpoint->now + STRANGER_LIFE);
@@ -381,6 +384,8 @@ static bool is_silent(const struct av_peer *peer)
 
 bool av_peer_may_ask_again(struct av_peer *peer)
 {
+    if (peer->absence.is_holder)
+        return peer->absence.must_call || peer->endpoint->presence != AV_PRESENT;
     if (peer->endpoint->now >= peer->choice.in_doubt_until)
         return false;
     AV_LIST_EACH (node, &peer->qps) {
@@ -394,6 +399,9 @@ bool av_peer_may_ask_again(struct av_peer *peer)
 bool av_peer_settle(struct av_peer *peer)
 {
     const bool may_ask_again = av_peer_may_ask_again(peer);
+    if (peer->absence.is_holder)
+        return !may_ask_again ||
+               (av_list_is_empty(&peer->qps) && av_mailbag_is_empty(&peer->mailbag));
     av_peer_release_acks(peer);
     if (av_list_is_linked(&peer->in_output))
         av_peer_transmit(peer);

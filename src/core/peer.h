@@ -3,6 +3,7 @@
 #ifndef AV_CORE_PEER_H
 #define AV_CORE_PEER_H
 
+#include "core/absence.h"
 #include "core/cards.h"
 #include "core/choice.h"
 #include "core/endpoint.h"
@@ -40,6 +41,7 @@ struct av_peer {
     struct av_inbound inbound;
     struct av_choice choice;
     struct av_mailbag mailbag;
+    struct av_absence absence;
     struct av_list in_visitors;
     bool must_make_way; /* for a newer visitor */
     struct av_list deputies;

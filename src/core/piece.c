@@ -23,6 +23,7 @@ static const uint8_t parts_of_kind[AV_PIECE_KINDS] = {
     [AV_PIECE_NAK] = KNOWN,
     [AV_PIECE_READ_DATA] = KNOWN | PAYLOAD,
     [AV_PIECE_ATOMIC_RESULT] = KNOWN | OPERAND,
+    [AV_PIECE_NOTE] = KNOWN | REMOTE | OPERAND | SWAP,
 };
 
 static bool is_known(uint8_t code)

@@ -20,6 +20,7 @@ enum av_piece_kind {
     AV_PIECE_NAK,
     AV_PIECE_READ_DATA,
     AV_PIECE_ATOMIC_RESULT,
+    AV_PIECE_NOTE, /* between endpoints; see note.h */
     AV_PIECE_KINDS,
 };
 
@@ -50,6 +51,7 @@ enum av_piece_flag {
 };
 
 enum av_syndrome {
+    AV_NO_ANSWER,      /* its sender is moving, and will send it again */
     AV_NAK_RNR = 0x20, /* plus the timer's code */
     AV_NAK_RNR_TIMER_MASK = 0x1f,
     AV_NAK_SEQUENCE = 0x60,

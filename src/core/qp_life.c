@@ -1,6 +1,7 @@
 /* A QP's ties to its context, its CQs and its lane. */
 #include "core/explain.h"
 #include "core/lanes.h"
+#include "core/moving.h"
 #include "core/qp.h"
 #include "core/qp_tally.h"
 #include "core/xrc.h"
@@ -65,7 +66,7 @@ int av_qp_create(struct av_pd *pd, const struct ibv_qp_init_attr *init, struct a
 int av_qp_change(struct av_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     /* A QP that came through a fork has no sockets, and stays in the error state. */
-    if (!av_endpoint_is_open(qp->endpoint))
+    if (qp->lane->is_orphan)
         return AV_BECAUSE(EIO, "%s came through a fork, and stays in ERR", av_qp_label(qp).text);
     if (qp->xrc.target)
         return av_xrc_change_target(qp, attr, mask);
@@ -97,6 +98,28 @@ void av_qp_look(struct av_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_a
     av_unlock(&qp->lane->lock);
 }
 
+/* While other QPs talk to the peer, its path may never fall quiet; the last one waits. A peer that
+ * is waiting for this process may still need an answer, so a pause is sat out. */
+static void take_leave(struct av_qp *qp)
+{
+    struct av_lane *lane = qp->lane;
+    if (!qp->peer || (qp->in_peer.next != qp->in_peer.previous && !av_peer_may_ask_again(qp->peer)))
+        return;
+    av_endpoint_transmit(qp->endpoint);
+    av_qp_abandon_requests(qp);
+    for (bool may_go_on = true; may_go_on;) {
+        av_lane_linger(lane, &qp->peer, qp->endpoint->now + AV_LINGER);
+        if (qp->endpoint->presence == AV_PRESENT)
+            return;
+        av_lane_leave(lane);
+        av_process_lock();
+        av_moving_await_return();
+        may_go_on = !av_moving_is_paused();
+        av_process_unlock();
+        av_lane_enter(lane);
+    }
+}
+
 int av_qp_destroy(struct av_qp *qp)
 {
     struct av_context *context = av_context_of(qp->verbs.context);
@@ -109,12 +132,7 @@ int av_qp_destroy(struct av_qp *qp)
         av_monitor_remove_qp();
     av_lane_enter(qp->lane);
     av_tally_close(&qp->tally);
-    /* While other QPs talk to the peer, its path may never fall quiet; the last one waits. */
-    if (qp->peer && (qp->in_peer.next == qp->in_peer.previous || av_peer_may_ask_again(qp->peer))) {
-        av_endpoint_transmit(qp->endpoint);
-        av_qp_abandon_requests(qp);
-        av_lane_linger(qp->lane, qp->peer, qp->endpoint->now + AV_LINGER);
-    }
+    take_leave(qp);
     av_qp_leave(qp);
     av_lane_leave(qp->lane);
 

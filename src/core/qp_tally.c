@@ -63,7 +63,7 @@ void av_qp_tally_follow(struct av_qp *qp)
     struct av_port_name peer = {.lid = qp->attr.ah_attr.dlid};
     struct av_reason why;
     if (qp->peer)
-        peer = (struct av_port_name){.gid = qp->peer->path->location.address};
+        peer = (struct av_port_name){.gid = qp->peer->absence.home.address};
     else if (av_route_to_host(qp->endpoint->node, &qp->attr.ah_attr, &peer.gid, &why) == 0)
         peer.lid = 0;
     av_tally_connect(&qp->tally, &peer, qp->attr.dest_qp_num);

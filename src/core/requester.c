@@ -45,8 +45,13 @@ void av_requester_start(struct av_qp *qp)
 
 void av_requester_rewind(struct av_qp *qp)
 {
-    struct av_requester *requester = &qp->requester;
     av_tally_retries(&qp->tally, 1);
+    av_requester_start_over(qp);
+}
+
+void av_requester_start_over(struct av_qp *qp)
+{
+    struct av_requester *requester = &qp->requester;
     requester->sending = qp->sends.completed;
     requester->sent_bytes = 0;
     requester->open_reads = 0;

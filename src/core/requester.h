@@ -72,6 +72,8 @@ void av_requester_start(struct av_qp *qp);
 enum av_emit av_requester_emit(struct av_qp *qp);
 /* Sends again from the oldest open request. Answers to what was sent before are ignored. */
 void av_requester_rewind(struct av_qp *qp);
+/* The same, where that is no retry. */
+void av_requester_start_over(struct av_qp *qp);
 
 /* Whether the order of requests lets this one, which is at `sending`, begin. */
 bool av_requester_may_start(const struct av_qp *qp, const struct av_send_request *request);
@@ -88,6 +90,8 @@ void av_completer_forget_peer(struct av_qp *qp);
 av_time av_completer_own_limit(const struct av_qp *qp);
 /* The QP has begun to wait for its peer. */
 void av_completer_start_waiting(struct av_qp *qp);
+/* What is open is sent again, as no retry. `not_ready_until` is the end of an RNR wait, or 0. */
+void av_completer_peer_moved(struct av_qp *qp, av_time not_ready_until);
 void av_completer_path_broke(struct av_qp *qp, enum av_break cause);
 /* Both send again from the oldest open request, after a while. */
 void av_completer_pause(struct av_qp *qp, av_time delay);

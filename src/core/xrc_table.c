@@ -159,9 +159,20 @@ static int open_file(struct av_xrc_table *table, const struct av_host *host, int
     return error;
 }
 
+static int refuse_if_shared(struct av_move_hook *hook, struct av_reason *why)
+{
+    if (AV_CONTAINER(hook, struct av_xrc_table, move_hook)->path[0] == '\0')
+        return 0;
+    return av_fail(why, EOPNOTSUPP,
+                   "the process has an XRC domain that others on its host may share");
+}
+
 int av_xrc_table_open(struct av_xrc_table *table, const struct av_host *host, int fd, int flags)
 {
-    *table = (struct av_xrc_table){.fd = -1, .inode_fd = -1, .fork_hook.in_child = detach_in_child};
+    *table = (struct av_xrc_table){.fd = -1,
+                                   .inode_fd = -1,
+                                   .fork_hook.in_child = detach_in_child,
+                                   .move_hook.check = refuse_if_shared};
     int error = fd == -1 && !(flags & O_CREAT)
                     ? AV_BECAUSE(EINVAL, "with no file, oflags must have O_CREAT")
                     : open_file(table, host, fd);
@@ -179,6 +190,7 @@ int av_xrc_table_open(struct av_xrc_table *table, const struct av_host *host, in
     av_list_init(&table->in_process);
     av_list_append(&tables, &table->in_process);
     av_fork_hook_add(&table->fork_hook);
+    av_move_hook_add(&table->move_hook);
     return 0;
 }
 
@@ -191,6 +203,7 @@ void av_xrc_table_close(struct av_xrc_table *table)
     av_close(&table->inode_fd);
     av_list_remove(&table->in_process);
     av_fork_hook_remove(&table->fork_hook);
+    av_move_hook_remove(&table->move_hook);
 }
 
 __attribute__((destructor)) static void leave_at_exit(void)

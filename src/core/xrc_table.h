@@ -6,6 +6,7 @@
 #define AV_CORE_XRC_TABLE_H
 
 #include "core/backend.h"
+#include "core/moving.h"
 #include "core/process.h"
 
 #include <infiniband/verbs.h>
@@ -56,6 +57,7 @@ struct av_xrc_table {
     char path[160]; /* empty for a domain of one process */
     struct av_list in_process;
     struct av_fork_hook fork_hook;
+    struct av_move_hook move_hook;
 };
 
 /* All but the last need the process lock. `fd` and `flags` are those of ibv_open_xrcd. */

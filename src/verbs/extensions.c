@@ -3,7 +3,9 @@
 #include "backend_rdma/roce_port.h"
 #include "core/hosts_file.h"
 #include "core/limits.h"
+#include "core/moving.h"
 #include "core/process.h"
+#include "core/whereabouts.h"
 #include "inject/device.h"
 #include "inject/plan.h"
 #include "seal/key.h"
@@ -42,6 +44,42 @@ static int open_host(struct av_settings *settings, struct av_host *host, struct 
 {
     const int status = av_settings_read(settings, reason);
     return status < 0 ? status : av_host_open(host, settings, reason);
+}
+
+int anyverbs_pause(uint32_t seconds, uint32_t flags, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    const int status = flags & ~ANYVERBS_PAUSE_WITH_PEERS
+                           ? av_fail(&reason, EINVAL, "flags is %#x, with unknown bits", flags)
+                           : av_moving_pause(seconds, flags != 0, &reason);
+    return hand_over(status, &reason, why, why_size);
+}
+
+int anyverbs_resume(const char *interface, const char *backend, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    return hand_over(av_moving_resume(av_choose_backends, interface, backend, &reason), &reason,
+                     why, why_size);
+}
+
+int anyverbs_whereabouts(char **whereabouts)
+{
+    return whereabouts ? av_whereabouts_own(whereabouts) : -EINVAL;
+}
+
+int anyverbs_expect(const char *whereabouts, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    return hand_over(av_whereabouts_expect(whereabouts ? whereabouts : "", &reason), &reason, why,
+                     why_size);
+}
+
+int anyverbs_forward(const char *whereabouts, char *why, size_t why_size)
+{
+    struct av_reason reason;
+    return hand_over(
+        av_whereabouts_forward(av_choose_backends, whereabouts ? whereabouts : "", &reason),
+        &reason, why, why_size);
 }
 
 const char *anyverbs_version(void)

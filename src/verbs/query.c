@@ -145,7 +145,7 @@ int av_verbs_query_port(struct ibv_context *context, uint8_t port_num, struct ib
         return av_refuse_call("ibv_query_port", EINVAL);
 
     const struct av_host *host = host_of(context);
-    const bool is_up = av_host_link_is_up(host);
+    const bool is_up = av_node_link_is_up(av_context_of(context)->node);
     struct ibv_port_attr known;
     memset(&known, 0, sizeof known);
     known.state = is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;

@@ -1,0 +1,11 @@
+add_library(test_tour STATIC tour.c)
+target_link_libraries(test_tour PUBLIC test_flow)
+target_include_directories(test_tour PUBLIC ../survival)
+
+add_scenarios(moving streams BACKENDS auto shm tcp udp raw)
+add_scenarios(moving pauses BACKENDS auto tcp roce)
+add_scenarios(moving strangers BACKENDS auto tcp)
+add_scenarios(moving numbers BACKENDS auto)
+foreach(subject numbers streams pauses strangers)
+  target_link_libraries(moving_${subject} PRIVATE test_tour)
+endforeach()
