@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 /* Asking for the CPU time takes a system call. */
-#define AV_WORK_SAMPLE_LIFE (100 * AV_MICROSECOND)
+#define AV_WORK_SAMPLE_LIFE (400 * AV_MICROSECOND)
 
 struct av_work_mark {
     av_time at, waited;
