@@ -5,7 +5,7 @@ include_directories(SYSTEM ${CMOCKA_INCLUDE_DIR})
 
 foreach(suite support unit behaviour backends wire roce cm vapi cli capture view stacks bench abi
               native storage guest explain check inject seal survival monitor report cosched trace
-              place probe sched cluster fuzz package)
+              place probe sched cluster moving fuzz package)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
     add_subdirectory(${suite})
   endif()

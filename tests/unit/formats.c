@@ -83,8 +83,8 @@ static void every_header_is_as_long_as_its_start_says(void **state)
             known += flags == 0;
         }
     }
-    /* RC, UC, XRC and UD; all but UD have two variants. */
-    assert_int_equal(known, 10 + 6 + 6 + 1 + 3 * 2);
+    /* RC, UC, XRC, UD and the note; the first three have two variants. */
+    assert_int_equal(known, 10 + 6 + 6 + 1 + 1 + 3 * 2);
 }
 
 static void a_frame_has_its_documented_bytes(void **state)
