@@ -67,12 +67,13 @@ endif()
 
 find_path(RDMACM_INCLUDE_DIR rdma/rdma_cma.h)
 find_library(RDMACM_LIBRARY rdmacm)
-if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY AND RDMACM_INCLUDE_DIR AND RDMACM_LIBRARY)
+find_package(ZLIB QUIET)
+if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY AND RDMACM_INCLUDE_DIR AND RDMACM_LIBRARY AND ZLIB_FOUND)
   set(can_build_sched ON)
 else()
   set(can_build_sched OFF)
-  message(STATUS "`anyverbs agent` and `anyverbs sched` are left out: jansson or librdmacm is missing "
-                 "(Debian: libjansson-dev, librdmacm-dev)")
+  message(STATUS "`anyverbs agent` and `anyverbs sched` are left out: jansson, librdmacm or zlib "
+                 "is missing (Debian: libjansson-dev, librdmacm-dev, zlib1g-dev)")
 endif()
 
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)

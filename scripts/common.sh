@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_dir=${BUILD_DIR:-build}
 build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev libsodium-dev libncurses-dev
-    libjansson-dev libscotch-dev librdmacm-dev)
+    libjansson-dev libscotch-dev librdmacm-dev zlib1g-dev)
 test_packages=(libcmocka-dev ibverbs-utils perftest iproute2 ethtool libcap2-bin
     rdmacm-utils pkg-config g++ gdb valgrind gnuplot-nox jq nftables libdeflate0 binutils libdw1
     man-db groff-base bash-completion zsh fish tmux graphviz)

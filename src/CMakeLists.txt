@@ -2,7 +2,7 @@ add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototyp
                     -Wformat=2 -Wundef -Wvla -Wwrite-strings)
 
 file(GLOB device_sources CONFIGURE_DEPENDS util/*.c core/*.c link/*.c roce/*.c backend_*/*.c verbs/*.c
-     cm/*.c capture/*.c inject/*.c seal/*.c monitor/*.c wait/*.c trace/*.c check/setting.c)
+     cm/*.c control/*.c capture/*.c inject/*.c seal/*.c monitor/*.c wait/*.c trace/*.c check/setting.c)
 
 function(compile_device target)
   target_sources(${target} PRIVATE ${device_sources})

@@ -78,8 +78,9 @@ static noreturn void become_scheduler(char *command, char **words)
 {
     if (!HAS_SCHED_PROGRAM)
         die(EXIT_OWN_ERROR,
-            "this build has no `anyverbs %s`; install libjansson-dev and librdmacm-dev (Fedora: "
-            "jansson-devel and rdma-core-devel), and run cmake and the build again",
+            "this build has no `anyverbs %s`; install libjansson-dev, librdmacm-dev and zlib1g-dev "
+            "(Fedora: jansson-devel, rdma-core-devel and zlib-devel), and run cmake and the build "
+            "again",
             command);
     become("lib/anyverbs/anyverbs-sched", command, words);
 }

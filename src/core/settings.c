@@ -3,6 +3,7 @@
 #include "capture/file.h"
 #include "capture/name.h"
 #include "check/setting.h"
+#include "control/message.h"
 #include "core/limits.h"
 #include "core/log_setting.h"
 #include "core/system.h"
@@ -364,6 +365,10 @@ int av_option_check(const char *name, const char *value, struct av_reason *why)
 /* `name` is what follows the prefix. */
 static int check_name(const char *name, size_t length, struct av_reason *why)
 {
+    /* No option: a job's keeper sets it. */
+    const char *control = &AV_CONTROL_VARIABLE[strlen(VARIABLE_PREFIX)];
+    if (strlen(control) == length && memcmp(control, name, length) == 0)
+        return 0;
     struct av_guess guess = {.typed = name, .typed_length = length};
     for (size_t i = 0; i < COUNT(options); i++) {
         const char *known = options[i].about.variable + strlen(VARIABLE_PREFIX);

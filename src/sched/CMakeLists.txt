@@ -11,7 +11,7 @@ add_library(sched_parts STATIC ${sources} ../cosched/files.c)
 target_include_directories(sched_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${RDMACM_INCLUDE_DIR})
 # The archive comes after the library, so it gives only private calls, such as monitor/survey.h's.
 target_link_libraries(sched_parts PUBLIC tool_parts anyverbs ${RDMACM_LIBRARY} anyverbs_archive
-                                         ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+                                         ${JANSSON_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(sched_parts PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(anyverbs_sched main.c)
