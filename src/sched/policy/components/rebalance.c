@@ -8,6 +8,7 @@
 enum {
     MARGIN,
     LEAST_LOAD,
+    READINGS,
 };
 
 /* Nodes within this of each other's load count as equal. */
@@ -62,8 +63,13 @@ static bool propose(struct anyverbs_seat *seat, const struct cluster_view *view,
 
 static void relieve(struct anyverbs_seat *seat, const struct anyverbs_message *message)
 {
-    if (!is_type(message, "overload") || message->count == 0 || !seat->calls->may_give(seat))
+    unsigned *streak = seat->state;
+    if (!is_type(message, "overload"))
         return;
+    if (message->count == 0) {
+        *streak = 0;
+        return;
+    }
     const struct cluster_view view = view_cluster(seat);
     const struct anyverbs_message listed = seat->calls->latest(seat, "jobs");
     const struct anyverbs_job *jobs = listed.items;
@@ -72,7 +78,9 @@ static void relieve(struct anyverbs_seat *seat, const struct anyverbs_message *m
     size_t count = 0;
     for (size_t i = 0; i < listed.count; i++)
         count += propose(seat, &view, &jobs[i], start, &proposals[count]);
-    if (count > 0)
+    /* A difference that one reading shows may be noise. */
+    *streak = count > 0 ? *streak + 1 : 0;
+    if (*streak >= seat->parameters[READINGS])
         seat->calls->post(seat, "proposal", proposals, count);
     free(proposals);
 }
@@ -84,10 +92,9 @@ const struct anyverbs_component rebalance_manager = {
     .takes = PORTS(PORT("overload", load), PORT("jobs", job), SIGNAL_PORT("table"),
                    OPTIONAL_PORT("chatter", chatter)),
     .gives = PORTS(PORT("proposal", proposal)),
-    .parameters =
-        PARAMETERS([MARGIN] = {"margin", ANYVERBS_NUMBER, 0.5, 0.1, 1e6}, [LEAST_LOAD] =
-                                                                              {"least-load",
-                                                                               ANYVERBS_NUMBER,
-                                                                               0.25, 0.01, 1e6}),
+    .parameters = PARAMETERS([MARGIN] = {"margin", ANYVERBS_NUMBER, 0.5, 0.1, 1e6},
+                             [LEAST_LOAD] = {"least-load", ANYVERBS_NUMBER, 0.25, 0.01, 1e6},
+                             [READINGS] = {"readings", ANYVERBS_NUMBER, 3, 1, 1e6}),
+    .state_size = sizeof(unsigned),
     .receive = relieve,
 };
