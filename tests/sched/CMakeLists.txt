@@ -28,3 +28,5 @@ foreach(script ${scripts})
     add_script_tests(sched ${script})
   endif()
 endforeach()
+
+add_subdirectory(policy)
