@@ -22,7 +22,8 @@ void moves_close(struct moves *moves);
 void moves_receive(struct moves *moves, const struct mesh_message *message);
 void moves_lose(struct moves *moves, const char *node, const char *why);
 
-av_time moves_deadline(const struct moves *moves);
+/* Call moves_work when this is readable. It may do all that the agent's thread does. */
+int moves_fd(const struct moves *moves);
 void moves_work(struct moves *moves);
 
 /* Each of these answers its client once, sooner or later. Nodes are given by their addresses. */
