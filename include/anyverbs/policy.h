@@ -143,8 +143,8 @@ struct anyverbs_policy_calls {
     void (*send)(struct anyverbs_seat *seat, size_t node, const void *bytes, size_t length);
     /* Answers a submission. Without an answer, or if the node is not open, the job stays here. */
     void (*place)(struct anyverbs_seat *seat, size_t node);
-    /* Keeps room here for a job until it comes or `patience` is over, and has this node rest from
-     * then on for `rest`. False if this node takes no move now. */
+    /* Keeps room here for a job whose move begins within `patience`. Once it has come, this node
+     * rests. False if this node takes no move now. */
     bool (*reserve)(struct anyverbs_seat *seat, const struct anyverbs_job *job, double patience,
                     double rest);
     void (*release)(struct anyverbs_seat *seat, const char *job);

@@ -7,6 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The target of a failed move may be at fault, so the job's next try goes to another. */
+static const double shunning_time = 60;
+
 static void set_clock(struct engine *engine, av_time now)
 {
     engine->clock = AV_MAX(engine->clock, now);
@@ -83,6 +86,8 @@ void engine_take_reading(struct engine *engine, const struct engine_reading *rea
     engine->reading.figures.jobs = engine->ledger.jobs;
     engine->read_at = engine->now;
     engine->letters_sent = 0;
+    if (engine->ledger.outgoing.id[0] != '\0')
+        send_progress(engine, true);
     announce(engine, "tick");
     /* That drops old promises, which would pile up under a policy that never looks. */
     if (engine->roster.promise_count > 0)
@@ -133,6 +138,12 @@ void engine_count_start(struct engine *engine, const char *node, av_time now)
 void engine_move_ended(struct engine *engine, const struct engine_outcome *outcome, av_time now)
 {
     set_clock(engine, now);
+    if (!outcome->has_moved && strcmp(outcome->job, engine->ledger.outgoing.id) == 0) {
+        send_progress(engine, false);
+        engine->roster.shunned = engine->ledger.target;
+        engine->roster.shunned_until = engine->now + shunning_time;
+        engine->roster.viewed_at = NAN;
+    }
     ledger_end_move(&engine->ledger, outcome, engine->now);
 }
 

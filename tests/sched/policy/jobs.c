@@ -109,8 +109,8 @@ static void end_move(struct av_timer *timer, av_time now)
     target->arriving--;
     job->target = NULL;
     const struct engine_outcome outcome = {
-        job->id, !job->fails_to_move && source->side == target->side, job->bytes,
-        (av_time)((sim_time(job->sim) - job->frozen_at) * AV_SECOND)};
+        job->id, !job->fails_to_move && !target->fails_to_restore && source->side == target->side,
+        job->bytes, (av_time)((sim_time(job->sim) - job->frozen_at) * AV_SECOND)};
     if (outcome.has_moved) {
         take_off(job);
         put_on(job, target);

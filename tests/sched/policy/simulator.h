@@ -47,6 +47,7 @@ struct sim_node {
     double cpus;
     uint64_t free_bytes;
     bool can_move;
+    bool fails_to_restore;
     unsigned side;            /* messages pass only between nodes of the same */
     uint64_t messages, bytes; /* sent */
     bool *has_written_to;

@@ -189,6 +189,25 @@ static void suspended_and_failing_jobs_stay(void **state)
     sim_close(sim);
 }
 
+static void a_failing_target_is_passed_over(void **state)
+{
+    (void)state;
+    struct simulator *sim = LOADED("rebalance", 1, 3, 0, 1);
+    sim->nodes[1].fails_to_restore = true;
+    sim_run(sim, 30);
+    assert_int_equal(sim->moves, 1);
+    assert_int_equal(sim_jobs_on(sim, 2), 2);
+    sim_close(sim);
+}
+
+static void a_reservation_lasts_through_a_slow_move(void **state)
+{
+    (void)state;
+    struct sim_setup setup = sim_usual("rebalance", 3, 1);
+    setup.restart = 60;
+    assert_int_equal(attempts_in(open_loaded(setup, (size_t[]){2, 2, 0}), 200), 1);
+}
+
 static void a_moved_job_cools_down(void **state)
 {
     (void)state;
@@ -291,6 +310,8 @@ int main(void)
         cmocka_unit_test(costs_are_learnt),
         cmocka_unit_test(moves_need_criu_and_memory),
         cmocka_unit_test(suspended_and_failing_jobs_stay),
+        cmocka_unit_test(a_failing_target_is_passed_over),
+        cmocka_unit_test(a_reservation_lasts_through_a_slow_move),
         cmocka_unit_test(a_moved_job_cools_down),
         cmocka_unit_test(talkers_end_up_together),
         cmocka_unit_test(talkers_heed_load),

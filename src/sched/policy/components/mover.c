@@ -22,9 +22,7 @@ enum letter_kind {
 
 static const double offer_lifetime = 2;
 static const double longest_retreat = 1;
-/* A reservation waits for this long, and for several times the move's expected cost. */
-static const double least_patience = 5;
-static const double patience_in_costs = 4;
+static const double patience = 5; /* for the move to begin */
 
 struct mover {
     char offered[ANYVERBS_JOB_ID_SIZE];
@@ -61,7 +59,6 @@ static void offer(struct anyverbs_seat *seat, const struct anyverbs_proposal *pr
     mover->open_until = seat->calls->now(seat) + offer_lifetime;
     struct field_writer writer = begin_letter(OFFER, job->id);
     put_double(&writer, job->load);
-    put_double(&writer, job->move_cost);
     put_double(&writer, proposal->most_load);
     put_u64(&writer, job->bytes);
     put_u64(&writer, proposal->peer_end);
@@ -111,7 +108,6 @@ static void answer_offer(struct anyverbs_seat *seat, size_t sender, const char *
     struct anyverbs_job job = {0};
     memcpy(job.id, id, strlen(id));
     job.load = take_double(reader);
-    job.move_cost = take_double(reader);
     const double most_load = take_double(reader);
     job.bytes = take_u64(reader);
     const uint64_t peer_end = take_u64(reader);
@@ -122,8 +118,7 @@ static void answer_offer(struct anyverbs_seat *seat, size_t sender, const char *
     const bool accepts =
         !has_open_offer(seat) && own->load + job.load <= most_load && job_fits(&job, own) &&
         (peer_end == 0 || holds_end(seat, peer_end)) &&
-        seat->calls->reserve(seat, &job, least_patience + patience_in_costs * job.move_cost,
-                             seat->parameters[NODE_COOL_DOWN]);
+        seat->calls->reserve(seat, &job, patience, seat->parameters[NODE_COOL_DOWN]);
     finish_letter(seat, sender, begin_letter(accepts ? ACCEPTANCE : REFUSAL, id));
 }
 

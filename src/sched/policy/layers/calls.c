@@ -119,6 +119,7 @@ static bool move(struct anyverbs_seat *seat, const char *id, size_t node, double
         !roster->testimonies[node].can_move)
         return false;
     engine->ledger.outgoing = *job;
+    engine->ledger.target = roster->nodes[node].key;
     engine->ledger.rest = rest;
     const bool has_begun = engine->host.move(engine->host.context, id, roster->nodes[node].address);
     if (!has_begun)

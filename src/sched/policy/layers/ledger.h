@@ -22,6 +22,7 @@ struct ledger {
     struct job_history *histories;
     size_t job_count;
     struct anyverbs_job incoming, outgoing;
+    uint64_t target; /* the key of the outgoing job's node */
     double incoming_until;
     double rest; /* after that move */
     double rests_until;

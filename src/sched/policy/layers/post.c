@@ -1,4 +1,4 @@
-/* What engines say to each other: gossip, and the managers' letters. */
+/* What engines say to each other: gossip, the managers' letters, and how a move goes. */
 #include "core/numbers.h"
 #include "sched/mesh/fields.h"
 #include "sched/policy/layers/state.h"
@@ -9,7 +9,8 @@
 
 enum {
     GOSSIP = ENGINE_FIRST_MESSAGE, /* version, count, testimonies */
-    LETTER, /* version, the sender's testimony, the policy's hash, the seat, the bytes */
+    LETTER,   /* version, the sender's testimony, the policy's hash, the seat, the bytes */
+    PROGRESS, /* version, a job that we move there, whether it is still coming */
     WIRE_VERSION = 1,
 
     NEIGHBOURS = 4,
@@ -22,6 +23,8 @@ enum {
 };
 
 #define LEAST_GOSSIP_GAP (100 * AV_MILLISECOND)
+
+static const double renewal = 5; /* of a reservation */
 
 static void put_thousandths(struct field_writer *writer, double value)
 {
@@ -183,12 +186,38 @@ static bool take_letter(struct field_reader *reader, struct engine *engine, size
     return true;
 }
 
+void send_progress(struct engine *engine, bool is_coming)
+{
+    const size_t node = roster_find_key(&engine->roster, engine->ledger.target);
+    if (node == engine->roster.count || !engine->roster.nodes[node].is_reachable)
+        return;
+    struct field_writer writer = {0};
+    put_u8(&writer, WIRE_VERSION);
+    put_text(&writer, engine->ledger.outgoing.id);
+    put_u8(&writer, is_coming);
+    engine->host.send(engine->host.context, engine->roster.nodes[node].address, PROGRESS,
+                      writer.bytes, writer.length);
+    free(writer.bytes);
+}
+
+static bool take_progress(struct field_reader *reader, struct engine *engine)
+{
+    struct ledger *ledger = &engine->ledger;
+    const char *job = take_text(reader, ANYVERBS_JOB_ID_SIZE);
+    const bool is_coming = take_u8(reader);
+    if (!reader->is_bad && strcmp(job, ledger->incoming.id) == 0)
+        ledger->incoming_until = engine->now + (is_coming ? renewal : 0);
+    return !reader->is_bad;
+}
+
 bool hear_node(struct engine *engine, size_t sender, uint16_t type, const void *bytes,
                size_t length)
 {
     struct field_reader reader = {.bytes = bytes, .left = length};
-    if (take_u8(&reader) != WIRE_VERSION || (type != GOSSIP && type != LETTER))
+    if (take_u8(&reader) != WIRE_VERSION || type < GOSSIP || type > PROGRESS)
         return false;
+    if (type == PROGRESS)
+        return take_progress(&reader, engine);
     if (type == LETTER)
         return take_letter(&reader, engine, sender);
     for (unsigned left = take_u8(&reader); left > 0 && !reader.is_bad; left--)

@@ -165,7 +165,8 @@ static void view_node(struct roster *roster, size_t index, double now)
                            roster->count <= REPORTS_IN_A_MESSAGE;
     node->is_open = node->is_reachable && !is_silent && !(is_recent && testimony->report.is_full);
     node->is_fresh = node->is_open && is_recent;
-    node->takes_moves = node->is_fresh && testimony->can_move && testimony->is_free;
+    node->takes_moves = node->is_fresh && testimony->can_move && testimony->is_free &&
+                        (node->key != roster->shunned || now >= roster->shunned_until);
 }
 
 const struct anyverbs_node *roster_view(struct roster *roster, double now)

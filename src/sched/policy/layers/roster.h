@@ -34,6 +34,8 @@ struct roster {
     size_t self;
     struct promise *promises;
     size_t promise_count;
+    uint64_t shunned; /* the key of the node to which a move last failed */
+    double shunned_until;
     double lifetime;
     double viewed_at; /* NAN once anything has changed */
 };

@@ -35,6 +35,8 @@ void engine_testify(struct engine *engine);
 void gossip_soon(struct engine *engine);
 void gossip_now(struct engine *engine);
 void send_letter(const struct seat *seat, size_t node, const void *bytes, size_t length);
+/* Keeps the reservation for the outgoing job alive, or ends it. */
+void send_progress(struct engine *engine, bool is_coming);
 bool hear_node(struct engine *engine, size_t sender, uint16_t type, const void *bytes,
                size_t length);
 

@@ -20,6 +20,7 @@ struct publisher {
     pid_t pid;
     av_time seen_at;
     av_time search_at;
+    bool is_talking;
     const struct av_sheet *sheet;
     struct av_figures figures; /* of the last look */
 };
@@ -80,13 +81,16 @@ static void forget(struct publisher *publisher)
     av_survey_detach(publisher->sheet);
     av_figures_free(&publisher->figures);
     publisher->sheet = NULL;
+    publisher->is_talking = false;
     publisher->figures = (struct av_figures){0};
 }
 
 static void read_publisher(struct job_meter *meter, struct publisher *publisher,
                            struct period *period, av_time now)
 {
-    if (!publisher->sheet && now >= publisher->search_at) {
+    /* A silent one may have a new sheet, after an exec or a move that failed. */
+    if (!publisher->is_talking && now >= publisher->search_at) {
+        av_survey_detach(publisher->sheet);
         publisher->sheet = av_survey_attach(publisher->pid);
         publisher->search_at = now + AV_MIN((now - publisher->seen_at) / 2, LONGEST_SEARCH_GAP);
     }
@@ -94,8 +98,10 @@ static void read_publisher(struct job_meter *meter, struct publisher *publisher,
     if (!publisher->sheet || av_survey_read(publisher->sheet, publisher->pid, &figures) != 0)
         return;
     const struct av_figures *before = &publisher->figures;
+    const size_t earlier_talks = meter->talk_count;
     for (size_t i = 0; i < figures.flow_count && i < before->flow_count; i++)
         add_talk(meter, &figures.flows[i], &before->flows[i], period->seconds);
+    publisher->is_talking = meter->talk_count > earlier_talks;
     if (figures.timing != AV_TIMING_NONE && figures.elapsed > before->elapsed &&
         figures.waiting >= before->waiting) {
         period->elapsed += figures.elapsed - before->elapsed;
