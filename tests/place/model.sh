@@ -153,3 +153,15 @@ test_slots_beyond_the_cores_add_no_time() {
     trace "mpi 0 2 other; work 1; mpi 1 2 other; work 1"
     predicts 2
 }
+
+test_links_are_as_slow_as_the_traced_run_found_them() {
+    slow_links
+    local sender="mpi 0 2 a; work 1; send 1 2000000"
+    trace "$sender; mpi 1 2 b; wait 3.5; receive 0"
+    predicts 3.5
+    equals "$(placed '.link_efficiency * 1000 | round')" 800
+    # Too much to lay on the links.
+    trace "$sender; mpi 1 2 b; wait 9; receive 0"
+    predicts 3
+    equals "$(placed .link_efficiency)" 1
+}

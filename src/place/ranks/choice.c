@@ -113,22 +113,6 @@ static void refine(const struct problem *problem, struct choice *choice)
     choice->candidates[METHOD_REFINED] = refined;
 }
 
-static void add_traced(const struct problem *problem, struct choice *choice)
-{
-    uint32_t *placement = new_placement(problem);
-    bool is_known = true;
-    for (uint32_t i = 0; i < problem->rank_count; i++) {
-        const struct rank *rank = &problem->graph->ranks[i];
-        choice->traced_seconds = fmax(choice->traced_seconds, rank->elapsed + rank->waited);
-        placement[i] = problem->loads[i].traced_host;
-        is_known &= placement[i] != UNKNOWN_HOST && problem->cluster->hosts[placement[i]].slots > 0;
-    }
-    if (is_known)
-        choice->traced.placement = placement;
-    else
-        free(placement);
-}
-
 struct choice choice_make(const struct problem *problem)
 {
     static void (*const sure_methods[])(const struct problem *,
@@ -136,7 +120,8 @@ struct choice choice_make(const struct problem *problem)
                                                        [METHOD_ROUND_ROBIN] = place_round_robin,
                                                        [METHOD_FASTEST_FIRST] = place_fastest_first,
                                                        [METHOD_HEFT] = place_by_heft};
-    struct choice choice = {0};
+    struct choice choice = {.traced.placement = traced_placement(problem),
+                            .traced_seconds = traced_seconds(problem)};
     for (enum method method = 0; method <= METHOD_HEFT; method++) {
         choice.candidates[method].placement = new_placement(problem);
         sure_methods[method](problem, choice.candidates[method].placement);
@@ -148,7 +133,6 @@ struct choice choice_make(const struct problem *problem)
         remark("Scotch could not map the traffic, so its placement is left out");
         free(placement);
     }
-    add_traced(problem, &choice);
     judge_all(problem, &choice);
     refine(problem, &choice);
     choice.chosen = best_of(&choice);

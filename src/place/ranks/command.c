@@ -1,6 +1,7 @@
 /* `anyverbs place --trace`. */
 #include "cli/report.h"
 #include "place/commands.h"
+#include "place/ranks/calibration.h"
 #include "place/ranks/comparison.h"
 #include "place/ranks/launch_file.h"
 #include "tool/output.h"
@@ -140,6 +141,7 @@ void place_ranks(const struct command_line *line)
     require_slots(&cluster, request.hosts_path, graph.rank_count);
     struct problem problem = problem_make(&graph, &cluster);
     remark_on_guesses(&problem, request.hosts_path);
+    calibrate_links(&problem, &cluster);
     struct choice choice = choice_make(&problem);
     if (request.method != METHODS)
         choice.chosen = request.method;

@@ -102,6 +102,9 @@ void print_comparison(FILE *stream, const struct problem *problem, const struct 
     if (choice->traced.placement)
         fprintf(stream, "; replayed where it ran, it takes %s",
                 say_seconds(choice->traced.seconds).text);
+    if (problem->link_efficiency < 1)
+        fprintf(stream, ", once links are given %s of their bandwidth",
+                say_percent(problem->link_efficiency).text);
     fputs(".\n", stream);
     if (choice->traced.placement && fabs(choice->traced.seconds - choice->traced_seconds) >
                                         TOLERATED_ERROR * choice->traced_seconds)
@@ -132,9 +135,10 @@ void print_comparison_json(FILE *stream, const struct problem *problem, const st
             json_array_append_new(candidates, candidate_json(problem, choice, method_names[method],
                                                              &choice->candidates[method]));
     json_t *all = json_pack(
-        "{si ss sf sI sf so so}", "version", JSON_VERSION, "chosen", method_names[choice->chosen],
-        "makespan", choice->candidates[choice->chosen].seconds, "ranks",
-        (json_int_t)problem->rank_count, "traced_seconds", choice->traced_seconds, "traced",
+        "{si ss sf sI sf sf so so}", "version", JSON_VERSION, "chosen",
+        method_names[choice->chosen], "makespan", choice->candidates[choice->chosen].seconds,
+        "ranks", (json_int_t)problem->rank_count, "traced_seconds", choice->traced_seconds,
+        "link_efficiency", problem->link_efficiency, "traced",
         choice->traced.placement ? candidate_json(problem, choice, "traced", &choice->traced)
                                  : json_null(),
         "candidates", candidates);

@@ -157,6 +157,7 @@ struct problem problem_make(const struct graph *graph, const struct cluster *clu
                               .rank_count = (uint32_t)graph->rank_count,
                               .host_count = (uint32_t)cluster->host_count,
                               .traffic = traffic_of(graph),
+                              .link_efficiency = 1,
                               .loads = allocate(graph->rank_count + 1, sizeof *problem.loads)};
     for (size_t i = 0; i < problem.traffic.count; i++)
         problem.message_total += (double)problem.traffic.flows[i].messages;
@@ -197,6 +198,28 @@ uint32_t *count_ranks(const struct problem *problem, const uint32_t *placement)
     for (uint32_t rank = 0; rank < problem->rank_count; rank++)
         counts[placement[rank]]++;
     return counts;
+}
+
+uint32_t *traced_placement(const struct problem *problem)
+{
+    uint32_t *placement = new_placement(problem);
+    for (uint32_t rank = 0; rank < problem->rank_count; rank++) {
+        placement[rank] = problem->loads[rank].traced_host;
+        if (placement[rank] == UNKNOWN_HOST ||
+            problem->cluster->hosts[placement[rank]].slots == 0) {
+            free(placement);
+            return NULL;
+        }
+    }
+    return placement;
+}
+
+double traced_seconds(const struct problem *problem)
+{
+    double seconds = 0;
+    for (uint32_t i = 0; i < problem->rank_count; i++)
+        seconds = fmax(seconds, problem->graph->ranks[i].elapsed + problem->graph->ranks[i].waited);
+    return seconds;
 }
 
 double crossing_bytes(const struct problem *problem, const uint32_t *placement)

@@ -30,6 +30,7 @@ struct problem {
     double message_total; /* of the traffic */
     struct load *loads;   /* for each rank, and one more that ends the ties */
     struct tie *ties;
+    double link_efficiency;  /* the part of their stated bandwidth that links have been left with */
     double *port_bandwidths; /* for each host, of all its links together */
     uint32_t *
         *seats; /* for each group, its members in order, as rank * 65536 + place in the group */
@@ -44,6 +45,10 @@ uint32_t place_in_group(const struct problem *problem, uint32_t group, uint32_t 
 /* The caller frees these: an array of ranks' hosts, and how many ranks each host has. */
 uint32_t *new_placement(const struct problem *problem);
 uint32_t *count_ranks(const struct problem *problem, const uint32_t *placement);
+
+/* NULL if one of its hosts is unknown, or has no slots. The caller frees it. */
+uint32_t *traced_placement(const struct problem *problem);
+double traced_seconds(const struct problem *problem);
 
 double crossing_bytes(const struct problem *problem, const uint32_t *placement);
 
