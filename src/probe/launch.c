@@ -5,6 +5,7 @@
 #include "probe/messages.h"
 #include "probe/pmix.h"
 #include "tool/arrays.h"
+#include "tool/usage.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,12 +2,8 @@
 
 #include "cli/report.h"
 #include "tool/arrays.h"
-#include "tool/usage.h"
+#include "tool/link_options.h"
 
-#include <anyverbs/anyverbs.h>
-#include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -25,14 +21,7 @@ static const struct option_usage own_options[] = {
     {"size", "COUNT", "with --meet: how many processes there are (default: the launcher's)"},
 };
 
-/* Those that bear on a link. The others work through their variables. */
-static const char *const device_options[] = {
-    "backend",       "interface",      "ip-version",  "hosts-file", "progress",
-    "fragment-size", "fragment-order", "single-copy", "patience",   "port-base",
-    "key-file",      "wait",           "log",         "job",
-};
-
-_Static_assert(COUNT(own_options) + COUNT(device_options) <= MOST_OPTIONS, "too many options");
+_Static_assert(COUNT(own_options) + LINK_OPTION_COUNT <= MOST_OPTIONS, "too many options");
 
 static const char details[] =
     "Measures each host's slots and speed, and each pair's latency and bandwidth, and\n"
@@ -42,68 +31,15 @@ static const char details[] =
     "Examples: mpirun --hostfile machines anyverbs probe --output hosts\n"
     "          srun -N4 --exclusive anyverbs probe --output hosts";
 
-uint32_t read_whole_number(const char *source, const char *text, uint32_t least, uint32_t most)
-{
-    char *end = NULL;
-    const unsigned long long number = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)text[0]) || *end != '\0' || number < least || number > most)
-        die(EXIT_OWN_ERROR, "%s is '%s', but must be a number from %u to %u", source, text, least,
-            most);
-    return (uint32_t)number;
-}
-
-static void list_options(struct option_usage list[static MOST_OPTIONS + 1])
-{
-    memcpy(list, own_options, sizeof own_options);
-    size_t count = COUNT(own_options);
-    for (size_t i = 0; anyverbs_option_at(i); i++) {
-        const struct anyverbs_option *option = anyverbs_option_at(i);
-        for (size_t j = 0; j < COUNT(device_options); j++)
-            if (strcmp(option->name, device_options[j]) == 0)
-                list[count++] =
-                    (struct option_usage){option->name, option->value_name, option->help};
-    }
-}
-
-static void set_device_options(const struct command_line *line)
-{
-    char why[ANYVERBS_REASON_SIZE];
-    for (size_t i = 0; anyverbs_option_at(i); i++) {
-        const struct anyverbs_option *option = anyverbs_option_at(i);
-        const char *value = option_value(line, option->name);
-        if (value && anyverbs_check_option(option->name, value, why, sizeof why) < 0)
-            die(EXIT_OWN_ERROR, "%s", why);
-        if (value && setenv(option->variable, value, 1) < 0)
-            die(EXIT_OWN_ERROR, "can't set %s: %s", option->variable, strerror(errno));
-    }
-    if (anyverbs_check_environment(why, sizeof why) < 0)
-        die(EXIT_OWN_ERROR, "%s", why);
-}
-
-/* An IPv6 address needs brackets only before a port. */
-static void read_meeting_place(struct options *options, const char *text)
-{
-    const bool has_brackets = text[0] == '[';
-    const bool is_bare_address = strchr(text, ':') != strrchr(text, ':');
-    const char *host = text + has_brackets;
-    const size_t length = strcspn(host, has_brackets ? "]" : is_bare_address ? "" : ":");
-    const char *rest = host + length + (has_brackets && host[length] != '\0');
-    if (length == 0 || (has_brackets && host[length] != ']') || (*rest != '\0' && *rest != ':'))
-        die(EXIT_OWN_ERROR, "--meet is '%s', but must be HOST, HOST:PORT or [ADDRESS]:PORT", text);
-    if (*rest == ':')
-        options->meeting_port =
-            (uint16_t)read_whole_number("the port of --meet", rest + 1, 1, UINT16_MAX);
-    options->meeting_host = format_text("%.*s", (int)length, host);
-}
-
 struct options read_options(char **words)
 {
     struct option_usage list[MOST_OPTIONS + 1] = {0};
-    list_options(list);
+    memcpy(list, own_options, sizeof own_options);
+    list_link_options(list + COUNT(own_options));
     const struct usage usage = {"probe", "[OPTION...]", details, list};
     const struct command_line line = read_command_line(&usage, words);
     limit_operands(&line, 0);
-    set_device_options(&line);
+    set_link_options(&line);
 
     const char *timeout = option_value(&line, "timeout");
     struct options options = {
@@ -116,8 +52,12 @@ struct options read_options(char **words)
             (timeout ? read_whole_number("--timeout", timeout, 1, LONGEST_TIMEOUT) : USUAL_TIMEOUT),
         .is_quick = option_value(&line, "quick") != NULL,
     };
-    if (option_value(&line, "meet"))
-        read_meeting_place(&options, option_value(&line, "meet"));
+    if (option_value(&line, "meet")) {
+        const struct host_and_port place =
+            read_host_and_port("--meet", option_value(&line, "meet"));
+        options.meeting_host = place.host;
+        options.meeting_port = place.port;
+    }
     if (!options.rank != !options.size || (options.rank && !options.meeting_host))
         die(EXIT_OWN_ERROR, "--rank and --size need each other, and --meet");
     return options;

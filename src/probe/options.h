@@ -22,9 +22,6 @@ struct options {
 /* Puts the device's options into their variables. NULL ends the words. Exits on a mistake. */
 struct options read_options(char **words);
 
-/* Dies, naming `source`, unless the text is a decimal number in the range. */
-uint32_t read_whole_number(const char *source, const char *text, uint32_t least, uint32_t most);
-
 static inline unsigned timeout_seconds(const struct options *options)
 {
     return (unsigned)(options->timeout / AV_SECOND);

@@ -1,8 +1,10 @@
 #include "tool/usage.h"
 
 #include "cli/report.h"
+#include "tool/words.h"
 #include "util/spelling.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,8 +12,8 @@
 
 static noreturn void show_help(const struct usage *usage)
 {
-    printf("Usage: anyverbs %s %s\n\n%s\n\nOptions:\n", usage->name, usage->operands,
-           usage->details);
+    printf("Usage: anyverbs %s %s\n\n%s\n%s", usage->name, usage->operands, usage->details,
+           usage->options->name ? "\nOptions:\n" : "");
     for (const struct option_usage *option = usage->options; option->name; option++)
         printf("  --%s%s%s\n      %s\n", option->name, option->value_name ? " " : "",
                option->value_name ? option->value_name : "", option->help);
@@ -103,4 +105,30 @@ size_t read_run_number(const char *value)
     if (value[digits] != '\0' || digits > 9 || number == 0)
         die(EXIT_OWN_ERROR, "--run is '%s'; use a run's number, from 1 for the oldest", value);
     return number;
+}
+
+uint32_t read_whole_number(const char *source, const char *text, uint32_t least, uint32_t most)
+{
+    char *end = NULL;
+    const unsigned long long number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end != '\0' || number < least || number > most)
+        die(EXIT_OWN_ERROR, "%s is '%s', but must be a number from %u to %u", source, text, least,
+            most);
+    return (uint32_t)number;
+}
+
+struct host_and_port read_host_and_port(const char *option, const char *text)
+{
+    const bool has_brackets = text[0] == '[';
+    const bool is_bare_address = strchr(text, ':') != strrchr(text, ':');
+    const char *host = text + has_brackets;
+    const size_t length = strcspn(host, has_brackets ? "]" : is_bare_address ? "" : ":");
+    const char *rest = host + length + (has_brackets && host[length] != '\0');
+    if (length == 0 || (has_brackets && host[length] != ']') || (*rest != '\0' && *rest != ':'))
+        die(EXIT_OWN_ERROR, "%s is '%s', but must be HOST, HOST:PORT or [ADDRESS]:PORT", option,
+            text);
+    const uint32_t port = *rest == ':' ? read_whole_number(say("the port of %s", option).text,
+                                                           rest + 1, 1, UINT16_MAX)
+                                       : 0;
+    return (struct host_and_port){format_text("%.*s", (int)length, host), (uint16_t)port};
 }

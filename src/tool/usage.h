@@ -3,6 +3,7 @@
 #define AV_TOOL_USAGE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     MOST_OPTIONS = 24
@@ -36,6 +37,17 @@ const char *option_value(const struct command_line *line, const char *name);
 
 /* Dies if there are more than `most`. */
 void limit_operands(const struct command_line *line, size_t most);
+
+/* Dies, naming `source`, unless the text is a decimal number in the range. */
+uint32_t read_whole_number(const char *source, const char *text, uint32_t least, uint32_t most);
+
+struct host_and_port {
+    char *host;
+    uint16_t port; /* 0 if not given */
+};
+
+/* An IPv6 address needs brackets only before a port. Dies, naming the option, on a mistake. */
+struct host_and_port read_host_and_port(const char *option, const char *text);
 
 /* The value of --run. */
 size_t read_run_number(const char *value);
