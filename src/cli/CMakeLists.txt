@@ -11,6 +11,7 @@ target_compile_definitions(anyverbs_cli PRIVATE
                            HAS_REPORT_PROGRAM=$<BOOL:${can_build_report}>
                            HAS_PLACE_PROGRAM=$<BOOL:${can_build_place}>
                            HAS_SCHED_PROGRAM=$<BOOL:${can_build_sched}>
+                           FOLDERS_BELOW_PREFIX=1
                            LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs>"
                            CHECKER_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs_check>")
 target_link_libraries(anyverbs_cli PRIVATE anyverbs_archive Threads::Threads ${CMAKE_DL_LIBS})

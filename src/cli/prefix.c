@@ -16,7 +16,9 @@ char *path_in_prefix(const char *relative_path)
         die(EXIT_OWN_ERROR, "can't find this command's own file through /proc/self/exe: %s",
             strerror(errno));
 
-    const char *prefix = dirname(dirname(executable));
+    char *prefix = dirname(executable);
+    for (int i = 0; i < FOLDERS_BELOW_PREFIX; i++)
+        prefix = dirname(prefix);
     char *path = format_text("%s/%s", strcmp(prefix, "/") == 0 ? "" : prefix, relative_path);
     if (access(path, R_OK) < 0)
         die(EXIT_OWN_ERROR, "%s: %s; keep the folders bin and lib of anyverbs together", path,

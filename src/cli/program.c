@@ -65,6 +65,12 @@ static int find_program(const char *name, struct path *found)
     return error;
 }
 
+bool is_program(const char *name)
+{
+    struct path found;
+    return find_program(name, &found) == 0;
+}
+
 static struct file_head read_head(const char *path)
 {
     struct file_head head = {0};

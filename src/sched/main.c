@@ -1,7 +1,18 @@
-/* The program behind `anyverbs agent` and `anyverbs sched`. */
+/* The program behind `anyverbs agent` and `anyverbs sched`, and each job's keeper. */
 #include "cli/report.h"
+#include "sched/agent/loop.h"
+#include "sched/client/commands.h"
+#include "sched/keeper/keeper.h"
+
+#include <string.h>
 
 int main(int argc, char **argv)
 {
-    die(EXIT_OWN_ERROR, "unknown command '%s'; see `anyverbs --help`", argc > 1 ? argv[1] : "");
+    if (keeper_is_called(argc, argv))
+        return keeper_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], "agent") == 0)
+        run_agent(argv + 2);
+    if (argc > 1 && strcmp(argv[1], "sched") == 0)
+        run_sched(argv + 2);
+    die(EXIT_OWN_ERROR, "this program is a part of `anyverbs agent` and `anyverbs sched`");
 }
