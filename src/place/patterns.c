@@ -78,7 +78,7 @@ static size_t tree_level(const struct algorithm *algorithm, uint32_t level,
 static size_t allreduce(const struct algorithm *algorithm, uint32_t round,
                         struct transfer *transfers)
 {
-    const uint32_t depth = depth_of(algorithm->size + 1) - 1;
+    const uint32_t depth = 31 - (uint32_t)__builtin_clz(algorithm->size);
     const uint32_t active = 1U << depth;
     const uint32_t extra = algorithm->size - active;
     const uint32_t exchanges = algorithm->is_for_long ? 2 * depth : depth;

@@ -92,7 +92,8 @@ static void add_collectives(struct matrix *matrix, const struct graph *graph)
 
 static int by_ranks(const void *first, const void *second)
 {
-    const struct flow *a = first, *b = second;
+    const struct flow *a = first;
+    const struct flow *b = second;
     return a->from != b->from ? ORDER(a->from, b->from) : ORDER(a->to, b->to);
 }
 

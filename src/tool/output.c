@@ -79,7 +79,8 @@ void output_write_or_die(const char *path, const struct content *content)
 
 bool are_one_file(const char *path, const char *other_path)
 {
-    struct stat one, other;
+    struct stat one;
+    struct stat other;
     return stat(path, &one) == 0 && stat(other_path, &other) == 0 && S_ISREG(one.st_mode) &&
            one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }

@@ -56,11 +56,11 @@ static void check(const struct algorithm *algorithm)
 static void data_reaches_all_who_need_it(void **state)
 {
     (void)state;
-    for (uint8_t pattern = 0; pattern < AV_TRACE_PATTERNS; pattern++)
+    for (int pattern = 0; pattern < AV_TRACE_PATTERNS; pattern++)
         for (uint32_t size = 1; size <= MOST; size++)
             for (uint32_t root = 0; root < size; root += 3)
                 for (int is_long = 0; is_long < 2; is_long++)
-                    check(&(struct algorithm){size, root, pattern, is_long});
+                    check(&(struct algorithm){size, root, (uint8_t)pattern, is_long});
 }
 
 int main(void)

@@ -52,7 +52,8 @@ static void emit(unsigned rank, struct av_trace_event event)
 /* As an MPI that buffers everything would allow. Returns the bytes of a message, or 0. */
 static uint64_t act(void)
 {
-    const unsigned from = below(RANKS), to = below(RANKS);
+    const unsigned from = below(RANKS);
+    const unsigned to = below(RANKS);
     const uint64_t bytes = below(2) ? 8 : 200000;
     if (below(4) == 0) {
         const struct av_trace_event event = {

@@ -48,7 +48,8 @@ static void add_file(struct found *found, const char *path, bool takes_partial)
 
 static int compare_jobs(const struct process *a, const struct process *b)
 {
-    const struct av_identity_figures *x = &a->header.identity, *y = &b->header.identity;
+    const struct av_identity_figures *x = &a->header.identity;
+    const struct av_identity_figures *y = &b->header.identity;
     if (a->header.is_mpi != b->header.is_mpi)
         return ORDER(a->header.is_mpi, b->header.is_mpi);
     if ((x->rank < 0) != (y->rank < 0))
@@ -65,14 +66,16 @@ static int compare_starts(const struct av_trace_header *a, const struct av_trace
 
 static int by_job_and_start(const void *first, const void *second)
 {
-    const struct process *a = first, *b = second;
+    const struct process *a = first;
+    const struct process *b = second;
     const int order = compare_jobs(a, b);
     return order ? order : compare_starts(&a->header, &b->header);
 }
 
 static int by_run_and_start(const void *first, const void *second)
 {
-    const struct process *a = first, *b = second;
+    const struct process *a = first;
+    const struct process *b = second;
     if (a->run_began != b->run_began)
         return ORDER(a->run_began, b->run_began);
     return a->run != b->run ? ORDER(a->run, b->run) : compare_starts(&a->header, &b->header);
@@ -121,7 +124,8 @@ static uint64_t end_of(const struct process *process)
 static void split_job(struct found *found, struct process *processes, size_t count)
 {
     const bool is_one_run = has_distinct_ranks(processes, count);
-    uint64_t began = 0, ended = 0;
+    uint64_t began = 0;
+    uint64_t ended = 0;
     for (size_t i = 0; i < count; i++) {
         const uint64_t started_at = processes[i].header.identity.started_at;
         if (i == 0 || (!is_one_run && started_at > ended)) {
@@ -167,7 +171,8 @@ static void keep_run(struct found *found, size_t wanted)
 
 static void fill_missing_ranks(struct graph *graph, bool takes_partial)
 {
-    size_t missing = 0, first = 0;
+    size_t missing = 0;
+    size_t first = 0;
     for (size_t i = graph->rank_count; i-- > 0;) {
         if (!graph->ranks[i].path) {
             graph->ranks[i].path = format_text("%s", "");

@@ -37,7 +37,8 @@ double estimate(const struct problem *problem, const uint32_t *placement)
     }
     for (size_t i = 0; i < problem->traffic.count; i++) {
         const struct flow *flow = &problem->traffic.flows[i];
-        const uint32_t from = placement[flow->from], to = placement[flow->to];
+        const uint32_t from = placement[flow->from];
+        const uint32_t to = placement[flow->to];
         const struct link link = cluster_link(problem->cluster, from, to);
         const double duration = (double)flow->bytes / link.bandwidth;
         own_talk[flow->to] += (double)flow->messages * link.latency + (from == to ? duration : 0);

@@ -80,12 +80,14 @@ static double pass(struct backlog *backlog, double duration, const struct moment
 static double carry(struct network *network, uint32_t from, uint32_t to, double bytes,
                     const struct moment *moment)
 {
-    const uint32_t source = network->placement[from], target = network->placement[to];
+    const uint32_t source = network->placement[from];
+    const uint32_t target = network->placement[to];
     const struct link link = cluster_link(network->problem->cluster, source, target);
     if (source == target)
         return pass(&network->receivers[to], bytes / link.bandwidth, moment) + link.latency;
     const double *ports = network->problem->port_bandwidths;
-    const uint32_t out = network->numbers[source], in = network->numbers[target];
+    const uint32_t out = network->numbers[source];
+    const uint32_t in = network->numbers[target];
     const double left = pass(&network->ways_out[out], bytes / ports[source], moment);
     const double crossed =
         pass(&network->links[out * network->used_count + in], bytes / link.bandwidth, moment);
@@ -104,7 +106,8 @@ static void play_round(struct network *network, const struct collective *collect
     const uint16_t *members = network->problem->graph->groups[collective->group].members;
     const struct transfer *transfers = network->transfers;
     for (size_t i = 0; i < count; i++) {
-        const uint32_t from = members[transfers[i].from], to = members[transfers[i].to];
+        const uint32_t from = members[transfers[i].from];
+        const uint32_t to = members[transfers[i].to];
         const double bytes = (double)collective->bytes * transfers[i].share;
         moment->start = times[transfers[i].from];
         if (bytes >= AV_TRACE_LONG_MESSAGE) {

@@ -23,7 +23,9 @@ struct matrix {
 
 static struct link mean_link(const struct problem *problem)
 {
-    double latency = 0, byte_time = 0, count = 0;
+    double latency = 0;
+    double byte_time = 0;
+    double count = 0;
     for (uint32_t from = 0; from < problem->host_count; from++) {
         for (uint32_t to = 0; to < from; to++) {
             latency += cluster_link(problem->cluster, from, to).latency;
@@ -152,7 +154,8 @@ static bool rearrange(const struct problem *problem, struct matrix *matrix, uint
 
 static bool have_same_counts(const struct problem *problem, const uint32_t *a, const uint32_t *b)
 {
-    uint32_t *first = count_ranks(problem, a), *second = count_ranks(problem, b);
+    uint32_t *first = count_ranks(problem, a);
+    uint32_t *second = count_ranks(problem, b);
     const bool are_same = memcmp(first, second, problem->host_count * sizeof *first) == 0;
     free(first);
     free(second);

@@ -93,7 +93,8 @@ static void find_upward_ranks(const struct problem *problem, struct candidate *c
 
 static int by_priority(const void *first, const void *second)
 {
-    const struct candidate *a = first, *b = second;
+    const struct candidate *a = first;
+    const struct candidate *b = second;
     if (a->path != b->path)
         return ORDER(b->path, a->path);
     return a->work != b->work ? ORDER(b->work, a->work) : ORDER(a->rank, b->rank);

@@ -26,7 +26,8 @@ void place_round_robin(const struct problem *problem, uint32_t *placement)
 
 static int by_falling_speed(const void *first, const void *second)
 {
-    const struct rated_host *a = first, *b = second;
+    const struct rated_host *a = first;
+    const struct rated_host *b = second;
     return a->speed != b->speed ? ORDER(b->speed, a->speed) : ORDER(a->place, b->place);
 }
 

@@ -94,9 +94,11 @@ static void start_first(struct streams *streams, uint32_t stream, double now)
 {
     const struct problem *problem = streams->problem;
     const struct message *message = &problem->graph->messages[streams->streams[stream].first];
-    const uint32_t from = streams->placement[message->from], to = streams->placement[message->to];
+    const uint32_t from = streams->placement[message->from];
+    const uint32_t to = streams->placement[message->to];
     const double bytes = (double)message->bytes;
-    const double out = problem->port_bandwidths[from], in = problem->port_bandwidths[to];
+    const double out = problem->port_bandwidths[from];
+    const double in = problem->port_bandwidths[to];
     const double link = cluster_link(problem->cluster, from, to).bandwidth;
     enter(streams, stream, (struct key){WAY_OUT, from, 0}, bytes / out, now);
     enter(streams, stream, (struct key){WAY_IN, 0, to}, bytes / in, now);
