@@ -39,7 +39,7 @@ struct av_cm_agent *av_cm_agent(void)
 
 bool av_cm_uses_network(void)
 {
-    const struct av_backends *backends = &agent->node->backends;
+    const struct av_backends *backends = av_node_backends_now(agent->node);
     for (uint8_t i = 0; i < backends->count; i++)
         if (!(backends->at[i]->traits & ANYVERBS_BACKEND_IS_LOCAL))
             return true;
@@ -230,6 +230,7 @@ static void set_up(const struct av_node *node)
     av_cm_manager_open(&agent->manager);
     av_list_init(&agent->files);
     av_list_init(&agent->idle_contacts);
+    av_list_init(&agent->searches);
     av_list_init(&agent->callers);
     av_list_init(&agent->new_callers);
 }

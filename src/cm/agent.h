@@ -29,7 +29,7 @@ struct av_cm_agent {
     struct av_table channels, ids, groups, bindings, contacts;
     uint32_t next_id_handle, next_group_handle;
     uint32_t source_claims;
-    struct av_list idle_contacts;
+    struct av_list idle_contacts, searches;
     struct av_list callers, new_callers;
     uint32_t new_caller_count;
 

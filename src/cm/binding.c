@@ -199,3 +199,18 @@ void av_cm_unbind(struct av_cm_binding *binding)
     av_cm_file_close(&binding->claim);
     binding->name.family = AF_UNSPEC;
 }
+
+void av_cm_binding_withdraw(struct av_cm_binding *binding)
+{
+    if (binding->name.family == AF_UNSPEC || binding->claim.fd < 0)
+        return;
+    binding->is_withdrawn = true;
+    av_cm_file_close(&binding->claim);
+}
+
+int av_cm_binding_return(struct av_cm_binding *binding)
+{
+    const int error = binding->is_withdrawn ? take_port(binding, true) : 0;
+    binding->is_withdrawn &= error != 0;
+    return error;
+}

@@ -11,7 +11,8 @@ struct av_cm_binding {
     bool is_one_family;     /* an IPv6 wildcard leaves IPv4 out */
     bool is_shareable;      /* with others that are, until one listens */
     bool is_listening;
-    bool is_source; /* the port was chosen only to connect from */
+    bool is_source;    /* the port was chosen only to connect from */
+    bool is_withdrawn; /* it had a claim until the process paused */
     struct av_cm_file claim;
     struct av_table_entry in_agent;
 };
@@ -21,6 +22,9 @@ int av_cm_bind(struct av_cm_binding *binding, const struct av_cm_name *name);
 /* Before listening. */
 int av_cm_binding_monopolise(struct av_cm_binding *binding);
 void av_cm_unbind(struct av_cm_binding *binding);
+/* Gives up its claim on the host, and makes it again. Either way it keeps its name. */
+void av_cm_binding_withdraw(struct av_cm_binding *binding);
+int av_cm_binding_return(struct av_cm_binding *binding);
 
 /* NULL if this process has none. Only AF_IB listeners take a name of that family. */
 struct av_cm_binding *av_cm_find_listener(const struct av_cm_name *name);

@@ -8,32 +8,46 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+
+/* A channel's socket is known by a *stamp*: a timeout for sending, which the program never does. An
+ * inode number would change when the process is restored. */
+#define FIRST_STAMP (UINT32_C(1) << 20)
+#define STAMPS (UINT32_C(1) << 20)
 
 /* Of the socket that we last handed out under each number. It may since have been closed. */
-static _Atomic uint32_t inodes[AV_CM_MOST_DESCRIPTORS];
+static _Atomic uint32_t stamps[AV_CM_MOST_DESCRIPTORS];
 
-/* Not fstat, which is interposed and asks us. Sockets' inode numbers have 32 bits. */
-static uint32_t inode_of(int fd)
+static uint32_t stamp_of(int fd)
 {
-    struct stat status;
+    struct timeval timeout = {0};
     const int saved = errno;
-    const bool is_socket = syscall(SYS_fstat, fd, &status) == 0 && S_ISSOCK(status.st_mode);
+    (void)getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, &(socklen_t){sizeof timeout});
     errno = saved;
-    return is_socket ? (uint32_t)status.st_ino : 0;
+    return (uint32_t)timeout.tv_sec;
+}
+
+static uint32_t give_stamp(int fd)
+{
+    static uint32_t given;
+    struct timeval timeout = {0};
+    do
+        timeout.tv_sec = FIRST_STAMP + given++ % STAMPS;
+    while (av_table_first(&av_cm_agent()->channels, (uint64_t)timeout.tv_sec));
+    (void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    return (uint32_t)timeout.tv_sec;
 }
 
 bool av_cm_owns(int fd)
 {
     if (fd < 0 || fd >= AV_CM_MOST_DESCRIPTORS)
         return false;
-    uint32_t inode = atomic_load_explicit(&inodes[fd], memory_order_relaxed);
-    if (inode == 0)
+    uint32_t stamp = atomic_load_explicit(&stamps[fd], memory_order_relaxed);
+    if (stamp == 0)
         return false;
-    if (inode == inode_of(fd))
+    if (stamp == stamp_of(fd))
         return true;
     /* The number's next user pays for this look only once. */
-    atomic_compare_exchange_strong(&inodes[fd], &inode, 0);
+    atomic_compare_exchange_strong(&stamps[fd], &stamp, 0);
     return false;
 }
 
@@ -42,8 +56,8 @@ struct av_cm_channel *av_cm_channel_of(int fd)
     struct av_cm_agent *agent = av_cm_agent();
     if (!agent || fd < 0 || fd >= AV_CM_MOST_DESCRIPTORS)
         return NULL;
-    struct av_table_entry *entry = av_table_first(&agent->channels, inodes[fd]);
-    return entry ? AV_CONTAINER(entry, struct av_cm_channel, by_inode) : NULL;
+    struct av_table_entry *entry = av_table_first(&agent->channels, stamps[fd]);
+    return entry ? AV_CONTAINER(entry, struct av_cm_channel, by_stamp) : NULL;
 }
 
 /* The program has closed its end. */
@@ -52,7 +66,7 @@ static void close_channel(struct av_cm_file *file)
     struct av_cm_channel *channel = AV_CONTAINER(file, struct av_cm_channel, bell);
     while (!av_list_is_empty(&channel->ids))
         av_cm_id_destroy(AV_CONTAINER(channel->ids.next, struct av_cm_id, in_channel));
-    av_table_remove(&av_cm_agent()->channels, &channel->by_inode);
+    av_table_remove(&av_cm_agent()->channels, &channel->by_stamp);
     av_cm_file_close(&channel->bell);
     free(channel);
 }
@@ -94,9 +108,9 @@ int av_cm_channel_open(int flags)
     av_list_init(&channel->ids);
     av_list_init(&channel->events);
     set_up_programs_end(ends[0], flags);
-    const uint32_t inode = inode_of(ends[0]);
-    av_table_add(&av_cm_agent()->channels, &channel->by_inode, inode);
-    inodes[ends[0]] = inode;
+    const uint32_t stamp = give_stamp(ends[0]);
+    av_table_add(&av_cm_agent()->channels, &channel->by_stamp, stamp);
+    stamps[ends[0]] = stamp;
     return ends[0];
 }
 

@@ -31,7 +31,7 @@ enum {
 
 struct av_cm_channel {
     struct av_cm_file bell; /* our end */
-    struct av_table_entry by_inode;
+    struct av_table_entry by_stamp;
     struct av_list ids, events;
 };
 

@@ -14,9 +14,16 @@ struct av_cm_peer {
     uint32_t ties;
     uint32_t unanswered_probes;
     struct av_timer probe, burial;
+    bool outlives_ties;  /* one of us has moved, so only probes tell of its end */
+    bool knows_of_leave; /* it has answered our last notice of absence */
+    av_time away_until;  /* it isn't probed before that */
 };
 
 struct av_cm_peer *av_cm_peer_find(struct av_cm_manager *manager, const struct av_cm_place *place);
+/* With seconds, the probe is a notice that we'll be away for up to that long. */
+void av_cm_peer_probe(struct av_cm_peer *peer, uint32_t seconds_away);
+/* Takes a probe, or the answer to one. */
+void av_cm_peer_hear(struct av_cm_peer *peer, const struct av_mad *mad, av_time now);
 /* It has answered a probe, and so has not ended, whatever became of its tie. */
 void av_cm_peer_reprieve(struct av_cm_peer *peer, av_time now);
 /* Returns 0 or -ENOMEM. */

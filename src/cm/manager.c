@@ -272,6 +272,8 @@ void av_cm_receive(struct av_cm_manager *manager, const struct av_cm_place *from
     struct av_cm_peer *peer = av_cm_peer_find(manager, from);
     if (peer)
         peer->unanswered_probes = 0;
+    if (peer && (mad.kind == AV_MAD_PROBE || mad.kind == AV_MAD_PROBE_ANSWER))
+        av_cm_peer_hear(peer, &mad, now);
     if (peer && mad.kind == AV_MAD_PROBE_ANSWER && manager->doubts_ties)
         av_cm_peer_reprieve(peer, now);
     struct av_cm_connection *connection = peer ? find(manager, peer, &mad) : NULL;

@@ -11,6 +11,9 @@
 /* Where ties are doubted, the time that a peer has to show that it is still there. */
 #define TIME_TO_ANSWER (500 * AV_MILLISECOND)
 
+/* "AWAY", in the high half of a probe's transaction id. The low half has the seconds. */
+#define NOTICE_OF_ABSENCE UINT64_C(0x41574159)
+
 enum {
     PROBES_IN_PATIENCE = 5
 };
@@ -66,16 +69,38 @@ static void plan_probe(struct av_cm_peer *peer, av_time now)
                      now + AV_MAX(interval, 10 * AV_MILLISECOND));
 }
 
+void av_cm_peer_probe(struct av_cm_peer *peer, uint32_t seconds_away)
+{
+    const uint64_t notice = seconds_away ? NOTICE_OF_ABSENCE << 32 | seconds_away : 0;
+    av_cm_send_to(peer->manager, &peer->place,
+                  &(struct av_mad){.kind = AV_MAD_PROBE, .transaction = notice});
+}
+
+void av_cm_peer_hear(struct av_cm_peer *peer, const struct av_mad *mad, av_time now)
+{
+    const bool is_notice = mad->transaction >> 32 == NOTICE_OF_ABSENCE;
+    if (mad->kind == AV_MAD_PROBE_ANSWER) {
+        peer->knows_of_leave |= is_notice;
+        return;
+    }
+    peer->outlives_ties |= is_notice;
+    peer->away_until = is_notice ? now + (uint32_t)mad->transaction * AV_SECOND : 0;
+}
+
 /* Probes are counted rather than timed, since this process may have been stopped. */
 static void probe(struct av_timer *timer, av_time now)
 {
     struct av_cm_peer *peer = AV_CONTAINER(timer, struct av_cm_peer, probe);
+    if (now < peer->away_until) {
+        plan_probe(peer, now);
+        return;
+    }
     if (peer->unanswered_probes++ == PROBES_IN_PATIENCE) {
         peer->unanswered_probes = 0;
         orphan_all(peer, now);
         return;
     }
-    av_cm_send_to(peer->manager, &peer->place, &(struct av_mad){.kind = AV_MAD_PROBE});
+    av_cm_peer_probe(peer, 0);
     plan_probe(peer, now);
 }
 
@@ -120,10 +145,13 @@ struct av_cm_peer *av_cm_tie(struct av_cm_manager *manager, const struct av_cm_p
 
 void av_cm_untie(struct av_cm_peer *peer, av_time now)
 {
-    if (--peer->ties == 0)
+    if (--peer->ties == 0 && peer->outlives_ties) {
+        plan_probe(peer, now);
+    } else if (peer->ties == 0) {
         orphan_all(peer, now);
-    if (peer->ties == 0 && peer->users > 0 && peer->manager->doubts_ties)
-        av_cm_send_to(peer->manager, &peer->place, &(struct av_mad){.kind = AV_MAD_PROBE});
+        if (peer->users > 0 && peer->manager->doubts_ties)
+            av_cm_peer_probe(peer, 0);
+    }
     review(peer);
 }
 

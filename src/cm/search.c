@@ -289,6 +289,8 @@ void av_cm_search_begin(struct av_cm_search *search, const struct av_cm_name *na
         .interval = HEAD_START / 2,
     };
     av_timer_init(&search->timer, expire);
+    av_list_init(&search->in_agent);
+    av_list_append(&av_cm_agent()->searches, &search->in_agent);
     plan(search, now + HEAD_START);
     try_doors(search);
 }
@@ -298,4 +300,15 @@ void av_cm_search_end(struct av_cm_search *search)
     drop_stream(search);
     av_cm_file_close(&search->datagrams);
     plan(search, AV_NEVER);
+    av_list_remove(&search->in_agent);
+}
+
+void av_cm_searches_withdraw(void)
+{
+    AV_LIST_EACH (node, &av_cm_agent()->searches) {
+        struct av_cm_search *search = AV_CONTAINER(node, struct av_cm_search, in_agent);
+        drop_stream(search);
+        av_cm_file_close(&search->datagrams);
+        search->answered_at = 0;
+    }
 }

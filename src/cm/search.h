@@ -24,11 +24,14 @@ struct av_cm_search {
     av_time missed_at;      /* when every door had first been tried in vain, or 0 */
     av_time began_at, gives_up_at, interval;
     struct av_timer timer;
+    struct av_list in_agent;
 };
 
 /* The answer may be there at once, and `finished` is then not called. */
 void av_cm_search_begin(struct av_cm_search *search, const struct av_cm_name *name, bool is_local,
                         void (*finished)(struct av_cm_search *));
 void av_cm_search_end(struct av_cm_search *search);
+/* Closes the sockets of all. Those with no answer yet start again at their next timer. */
+void av_cm_searches_withdraw(void);
 
 #endif

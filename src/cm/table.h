@@ -28,6 +28,10 @@ struct av_table_entry *av_table_next(const struct av_table_entry *entry);
 /* Every entry, in no order: NULL gives the first, and the last gives NULL. */
 struct av_table_entry *av_table_after(struct av_table *table, const struct av_table_entry *entry);
 
+#define AV_TABLE_ALL(entry, table)                                               \
+    for (struct av_table_entry * (entry) = av_table_after(table, NULL); (entry); \
+         (entry) = av_table_after(table, entry))
+
 #define AV_TABLE_EACH(entry, table, key)                                        \
     for (struct av_table_entry * (entry) = av_table_first(table, key); (entry); \
          (entry) = av_table_next(entry))

@@ -23,7 +23,6 @@ enum av_control_kind {
     AV_CONTROL_RESUME,      /* the text is the interface, and then a line break and the backend */
     AV_CONTROL_WHEREABOUTS, /* the answer has the text */
     AV_CONTROL_EXPECT,
-    AV_CONTROL_KINDS,
 };
 
 enum av_control_flag {

@@ -68,18 +68,33 @@ static struct store *attach(void)
     return store == MAP_FAILED ? NULL : store;
 }
 
-/* It stays for the life of the process, and takes no lock: the view may ask in a signal handler. */
+/* Its address stays for the life of the process. Neither takes a lock to read: the view may ask in
+ * a signal handler. */
+static _Atomic(struct store *) attached;
+static _Atomic bool is_withdrawn;
+
+/* Under the process lock. */
 static struct store *the_store(void)
 {
-    static _Atomic(struct store *) attached;
-    struct store *store = attached;
-    if (store)
-        return store;
+    if (attached && !is_withdrawn)
+        return attached;
     struct store *fresh = attach();
-    if (!fresh || atomic_compare_exchange_strong(&attached, &store, fresh))
-        return fresh;
-    munmap(fresh, sizeof *fresh);
-    return store;
+    if (!attached)
+        attached = fresh;
+    else if (fresh && mremap(fresh, sizeof *fresh, sizeof *fresh, MREMAP_MAYMOVE | MREMAP_FIXED,
+                             attached) == MAP_FAILED)
+        munmap(fresh, sizeof *fresh);
+    is_withdrawn = false;
+    return attached;
+}
+
+void av_counters_withdraw(void)
+{
+    if (!attached)
+        return;
+    is_withdrawn = true;
+    (void)mmap(attached, sizeof(struct store), PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
 /* Test hosts share addresses, and namespaces use an inode number in turn. */
@@ -130,7 +145,9 @@ struct av_counters *av_counters_claim(const struct av_location *location)
 struct av_counters av_counters_sum(const struct av_address *host)
 {
     struct av_counters sum = {0};
-    const struct store *store = the_store();
+    /* A process that only reads keeps no segment, which would stand in CRIU's way. */
+    struct store *own = is_withdrawn ? NULL : attached;
+    struct store *store = own ? own : attach();
     const uint64_t device = device_digest(host);
     for (uint32_t index = 0; store && index < PLACES; index++) {
         if (store->labels[index].owner >> PORT_BITS != device)
@@ -139,5 +156,7 @@ struct av_counters av_counters_sum(const struct av_address *host)
             sum.values[i] +=
                 __atomic_load_n(&store->places[index].counters.values[i], __ATOMIC_RELAXED);
     }
+    if (store && !own)
+        munmap(store, sizeof *store);
     return sum;
 }

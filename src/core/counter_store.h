@@ -9,8 +9,10 @@
 #include "core/counters.h"
 
 /* Where there can be no segment, the place is one that only this process adds up. NULL if there is
- * no memory even for that. */
+ * no memory even for that. Needs the process lock. */
 struct av_counters *av_counters_claim(const struct av_location *location);
+/* Until the next claim, the places are private memory, which CRIU can dump. */
+void av_counters_withdraw(void);
 
 struct av_counters av_counters_sum(const struct av_address *host);
 

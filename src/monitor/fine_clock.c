@@ -10,6 +10,8 @@ enum {
     TRUSTED_CYCLES = 1 << 18,
     /* A reading that took longer was interrupted. */
     SLOWEST_READING = 1000,
+    /* Two measures of the rate agree to within one part in this. */
+    STEADINESS = 128,
 };
 
 AV_ASIDE av_time av_fine_clock_set(struct av_fine_clock *clock)
@@ -26,8 +28,14 @@ AV_ASIDE av_time av_fine_clock_set(struct av_fine_clock *clock)
         clock->origin = clock->last;
     } else if (base > SHORTEST_BASE) {
         const bool is_sane = cycles > base / 4 && cycles < base * 16;
-        clock->rate = is_sane ? (base << AV_RATE_SHIFT) / cycles : 0;
-        clock->trusted_cycles = is_sane ? TRUSTED_CYCLES : 0;
+        const uint64_t rate = is_sane ? (base << AV_RATE_SHIFT) / cycles : 0;
+        const uint64_t change = rate > clock->rate ? rate - clock->rate : clock->rate - rate;
+        /* The counter jumps when the process is restored, and may then have another speed. */
+        const bool has_jumped = !is_sane || (clock->rate && change > clock->rate / STEADINESS);
+        clock->rate = has_jumped ? 0 : rate;
+        clock->trusted_cycles = has_jumped ? 0 : TRUSTED_CYCLES;
+        if (has_jumped)
+            clock->origin = clock->last;
     }
     return now;
 }

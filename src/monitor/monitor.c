@@ -1,5 +1,6 @@
 #include "monitor/monitor.h"
 
+#include "control/control.h"
 #include "core/process.h"
 #include "core/system.h"
 #include "monitor/guardian.h"
@@ -12,7 +13,7 @@
 #include "monitor/waiter.h"
 #include "trace/verbs.h"
 
-/* Guards the period and the reporter. No other lock is taken under it. */
+/* Guards the period and the reporter. Only the regions' and the tallies' are taken under it. */
 static struct av_lock lock;
 static _Atomic bool is_measuring;
 static uint32_t qp_count;
@@ -67,6 +68,7 @@ void av_monitor_start(void)
         publish(level);
     av_waiters_configure();
     av_process_unlock();
+    av_control_start();
     errno = saved_errno;
 }
 
@@ -148,6 +150,44 @@ void av_monitor_end_mpi(void)
     if (!follows_qps())
         set_measuring(false);
     av_unlock(&lock);
+}
+
+void av_monitor_note_clock(void)
+{
+    if (av_own_sheet)
+        av_own_sheet->clock_offset = av_own_clock_offset();
+}
+
+/* The period stands still meanwhile, since a restored process's CPU time starts anew. */
+static void move_sheet(bool is_shared)
+{
+    struct av_sheet *sheet = av_own_sheet;
+    if (!sheet)
+        return;
+    av_lock(&lock);
+    struct av_times now = av_times_now(sheet);
+    (void)av_times_ask_kernel(&now, getpid());
+    if (!is_shared)
+        av_stopwatch_stop(&sheet->period, &now);
+    else if (is_measuring)
+        av_stopwatch_start(&sheet->period, &now);
+    av_lock(av_regions_lock());
+    av_lock(av_tallies_lock());
+    av_sheet_move(sheet, is_shared);
+    av_unlock(av_tallies_lock());
+    av_unlock(av_regions_lock());
+    av_unlock(&lock);
+}
+
+void av_monitor_withdraw(void)
+{
+    move_sheet(false);
+}
+
+void av_monitor_return(void)
+{
+    av_monitor_note_clock();
+    move_sheet(true);
 }
 
 /* Before the lanes linger, which is not the program's time. A signal handler may have called exit

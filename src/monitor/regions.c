@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-/* No other lock is taken under this one. */
+/* Only the tallies' lock is taken under this one. */
 static struct av_lock lock;
 static int count;
 static struct {
@@ -82,6 +82,11 @@ int64_t av_region_times(int region, struct av_times *times)
     const struct av_times now = av_times_now(sheet);
     *times = av_stopwatch_total(&stopwatch, &now);
     return (int64_t)stopwatch.starts;
+}
+
+struct av_lock *av_regions_lock(void)
+{
+    return &lock;
 }
 
 void av_regions_forget(void)

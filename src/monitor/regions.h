@@ -10,6 +10,9 @@ int av_region_leave(int region);
 /* Returns how often it has been entered. */
 int64_t av_region_times(int region, struct av_times *times);
 
+/* Held, it keeps the sheet's regions as they are. */
+struct av_lock *av_regions_lock(void);
+
 /* In the child of a fork. The numbers stay valid, and nothing is entered. */
 void av_regions_forget(void);
 

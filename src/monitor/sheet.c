@@ -3,6 +3,7 @@
 #include "core/text.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -32,7 +33,30 @@ struct av_sheet *av_sheet_create(void)
     return memory;
 }
 
+/* In whole words, since their owners go on counting. */
+__attribute__((no_sanitize("thread"))) static void copy_as_it_changes(void *to, const void *from,
+                                                                      size_t bytes)
+{
+    typedef uint64_t __attribute__((may_alias)) word;
+    for (size_t i = 0; i < bytes / sizeof(word); i++)
+        ((word *)to)[i] = ((const volatile word *)from)[i];
+}
+
 void av_sheet_disown(struct av_sheet *sheet)
 {
     (void)map_privately(sheet, MAP_FIXED);
+}
+
+void av_sheet_move(struct av_sheet *sheet, bool is_shared)
+{
+    struct av_sheet *copy = is_shared ? av_sheet_create() : map_privately(NULL, 0);
+    if (!copy || copy == MAP_FAILED)
+        return;
+    const size_t start = offsetof(struct av_sheet, identity);
+    const size_t used = (size_t)((char *)&sheet->flows[sheet->flow_count] - (char *)sheet);
+    copy_as_it_changes((char *)copy + start, (const char *)sheet + start, used - start);
+    copy->mark = AV_SHEET_MARK;
+    if (mremap(copy, sizeof *sheet, sizeof *sheet, MREMAP_MAYMOVE | MREMAP_FIXED, sheet) ==
+        MAP_FAILED)
+        (void)munmap(copy, sizeof *copy);
 }

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 /* "AVSHEET" and the layout's version. A sheet is only ever read by its own release. */
-#define AV_SHEET_MARK UINT64_C(0x4156534845455401)
+#define AV_SHEET_MARK UINT64_C(0x4156534845455402)
 
 enum {
     AV_MOST_ACCOUNTS = 64,
@@ -95,6 +95,7 @@ struct av_sheet {
     _Atomic uint32_t account_count;
     _Atomic uint32_t region_count;
     _Atomic uint32_t flow_count;
+    _Atomic av_time clock_offset; /* the owner's clock less the host's, which a restore changes */
     struct av_timed period;
     struct av_account accounts[AV_MOST_ACCOUNTS];
     struct av_region_record regions[AV_MOST_REGIONS];
@@ -106,6 +107,9 @@ extern __attribute__((visibility("hidden"))) _Atomic(struct av_sheet *) av_own_s
 
 /* Where there can be no segment, the memory is private. NULL if there is not even that. */
 struct av_sheet *av_sheet_create(void);
+/* To private memory or to a new segment, at the same address. If it can't, it stays. What other
+ * threads count during the copy may be lost. */
+void av_sheet_move(struct av_sheet *sheet, bool is_shared);
 /* In the child of a fork. What is still written through old pointers goes nowhere. */
 void av_sheet_disown(struct av_sheet *sheet);
 

@@ -5,6 +5,9 @@
 #include "monitor/edition.h"
 #include "monitor/run_queue.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
+
 struct av_times av_times_at(const struct av_sheet *sheet, av_time now)
 {
     const uint32_t count = sheet->account_count;
@@ -17,6 +20,20 @@ struct av_times av_times_at(const struct av_sheet *sheet, av_time now)
         times.waiting = AV_MAX(times.waiting, waited);
     }
     return times;
+}
+
+av_time av_own_clock_offset(void)
+{
+    char text[256] = "";
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        (void)syscall(SYS_read, fd, text, sizeof text - 1);
+    av_close(&fd);
+    char *rest = strstr(text, "monotonic");
+    if (!rest)
+        return 0;
+    const av_time seconds = (av_time)strtoll(rest + strlen("monotonic"), &rest, 10);
+    return seconds * AV_SECOND + strtoull(rest, NULL, 10);
 }
 
 bool av_times_ask_kernel(struct av_times *times, pid_t pid)

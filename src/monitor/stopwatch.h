@@ -17,8 +17,11 @@ struct av_times av_times_at(const struct av_sheet *sheet, av_time now);
 
 static inline struct av_times av_times_now(const struct av_sheet *sheet)
 {
-    return av_times_at(sheet, av_clock());
+    return av_times_at(sheet, av_clock() + (sheet == av_own_sheet ? 0 : sheet->clock_offset));
 }
+
+/* That of this process's time namespace, in two's complement. */
+av_time av_own_clock_offset(void);
 
 /* Adds what the kernel knows. Returns false if the run queue's time is not among that. */
 bool av_times_ask_kernel(struct av_times *times, pid_t pid);

@@ -267,6 +267,11 @@ struct av_flow *av_tally_flow_to(struct av_tally *tally, const struct av_port_na
     return &sheet->flows[place];
 }
 
+struct av_lock *av_tallies_lock(void)
+{
+    return &lock;
+}
+
 void av_tallies_forget(void)
 {
     av_lock_reset(&lock);

@@ -28,6 +28,8 @@ struct av_flow *av_tally_flow_to(struct av_tally *tally, const struct av_port_na
 
 /* In the child of a fork. */
 void av_tallies_forget(void);
+/* Held, it keeps the sheet's lists of flows as they are. */
+struct av_lock *av_tallies_lock(void);
 
 static inline void av_flow_add(uint64_t *count, uint64_t amount)
 {

@@ -13,7 +13,7 @@ static inline bool av_is_own_thread_name(const char *name)
 {
     static const char *const names[] = {"anyverbs-send",   "anyverbs-recv",   "anyverbs-cm",
                                         "anyverbs-mcast",  "anyverbs-report", "av-inject",
-                                        "vapi-completion", "vapi-async"};
+                                        "vapi-completion", "vapi-async",      "anyverbs-ctl"};
     const size_t length = strcspn(name, "\n");
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
         if (strlen(names[i]) == length && strncmp(name, names[i], length) == 0)

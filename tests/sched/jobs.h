@@ -3,7 +3,7 @@
 #define TEST_SCHED_JOBS_H
 
 #include "cli/report.h"
-#include "sched/keeper/basics.h"
+#include "sched/keeper/family.h"
 #include "support/check.h"
 
 #include <fcntl.h>
@@ -92,6 +92,16 @@ static inline void await_output(const struct job *job, const char *part)
 {
     WAIT_WHILE(!strstr(file_of(job, KEEPER_STDOUT), part))
     test_sleep_ms(2);
+}
+
+static inline pid_t command_of(const struct job *job)
+{
+    struct family family;
+    CHECK_EQ(keeper_processes(job->folder, &family.pids, &family.count), 0);
+    CHECK_GE(family.count, 1);
+    const pid_t pid = family.pids[0];
+    free(family.pids);
+    return pid;
 }
 
 static inline void touch(const char *name)

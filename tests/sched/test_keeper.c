@@ -52,10 +52,10 @@ static void a_job_gets_what_was_asked_and_no_more(void)
     CHECK_SYS(setenv("GREETING", "two words", 1));
     CHECK(signal(SIGUSR1, SIG_IGN) != SIG_ERR);
     struct job job = start_script("echo $GREETING; umask; ls -m /proc/$$/fd; cat;"
-                                  "[ $(cut -d' ' -f6 /proc/$$/stat) = $$ ] && echo leads;"
+                                  "[ $(cut -d' ' -f6 /proc/$$/stat) = $PPID ] && echo apart;"
                                   "pwd >&2; exit 3");
     CHECK_EQ(await_phase(&job, KEEPER_ENDED).wait_status, W_EXITCODE(3, 0));
-    CHECK_SAYS(file_of(&job, KEEPER_STDOUT), "two words\n0027\n0, 1, 2\nleads\n");
+    CHECK_SAYS(file_of(&job, KEEPER_STDOUT), "two words\n0027\n0, 1, 2\napart\n");
     CHECK_SAYS(file_of(&job, KEEPER_STDERR), strrchr(scratch, '/'));
     CHECK_EQ(keeper_signal(job.keeper, 0), -EINVAL);
     CHECK_EQ(keeper_pause(job.folder, 1, false, &why), -ESRCH);
@@ -238,7 +238,8 @@ static void a_bad_image_leaves_no_clone(void)
 
 static void crius_first_error_is_the_cause(void)
 {
-    (void)criu_explain("Warn  (criu/a.c:1): no matter\nError (criu/b.c:2): the cause: in full\n"
+    (void)criu_explain("Warn  (criu/a.c:1): no matter\nError (criu/util.c:6): exited, status=1\n"
+                       "Error (criu/b.c:2): the cause: in full\n"
                        "Error (criu/c.c:3): Dumping FAILED.\n",
                        "dump", &why);
     CHECK_EQ(strcmp(why.text, "CRIU can't dump the job: the cause: in full"), 0);

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define LOG_FILE "keeper-criu.log"
+#define TOOL_ERROR "Error (criu/util.c"
 /* The job goes into the cgroup of whoever restores it. */
 #define SHARED_OPTIONS                                                                 \
     "--images-dir", ".", "--leave-stopped", "--manage-cgroups=ignore", "--file-locks", \
@@ -169,6 +170,11 @@ static const struct {
 int criu_explain(const char *log, const char *action, struct keeper_why *why)
 {
     const char *first = strstr(log, "Error");
+    /* Unless it is the last: at its start CRIU tries tools, such as iptables, that it can do
+     * without. */
+    while (first && strncmp(first, TOOL_ERROR, strlen(TOOL_ERROR)) == 0 &&
+           strstr(first + 1, "Error"))
+        first = strstr(first + 1, "Error");
     for (size_t i = 0; first && i < COUNT(known_causes); i++)
         if (strstr(first, known_causes[i].sign))
             return keeper_fail(why, ECANCELED, "CRIU can't %s the job: %s", action,

@@ -109,19 +109,42 @@ struct family family_below(pid_t ancestor)
     return family;
 }
 
+/* Until it has its name, it is alone. */
+static size_t place_of_warden(const struct family *below_init)
+{
+    for (size_t i = 0; i < below_init->count; i++)
+        if (process_has_thread(below_init->pids[i], WARDEN_NAME))
+            return i;
+    return 0;
+}
+
 pid_t family_warden(const struct record *record)
 {
     if (!record->state.is_movable)
         return record->root;
     const struct family family = family_below(record->root);
-    const pid_t warden = family.count > 0 ? family.pids[0] : 0;
+    const pid_t warden = family.count > 0 ? family.pids[place_of_warden(&family)] : 0;
     free(family.pids);
     return warden;
 }
 
 struct family family_of_job(const struct record *record)
 {
-    return family_below(keeper_is_over(record->state.phase) ? 0 : family_warden(record));
+    struct family family = family_below(keeper_is_over(record->state.phase) ? 0 : record->root);
+    if (record->state.is_movable && family.count > 0) {
+        const size_t place = place_of_warden(&family);
+        memmove(&family.pids[place], &family.pids[place + 1],
+                (--family.count - place) * sizeof *family.pids);
+    }
+    return family;
+}
+
+bool family_is_split(const struct record *record)
+{
+    const struct family family = family_below(record->root);
+    const bool is_split = family.count > 1 && parent_of(family.pids[1]) == record->root;
+    free(family.pids);
+    return is_split;
 }
 
 bool family_has(const struct family *family, pid_t pid)

@@ -4,6 +4,8 @@
 
 #include "sched/keeper/folder.h"
 
+#define WARDEN_NAME "anyverbs-warden"
+
 /* Free `pids`. */
 struct family {
     pid_t *pids;
@@ -16,6 +18,8 @@ struct family family_below(pid_t ancestor);
 struct family family_of_job(const struct record *record);
 /* 0 if there is none. */
 pid_t family_warden(const struct record *record);
+/* CRIU restores the orphans of a session that has no leader outside the warden's tree. */
+bool family_is_split(const struct record *record);
 bool family_has(const struct family *family, pid_t pid);
 
 void family_signal(const struct record *record, int signal);

@@ -59,6 +59,9 @@ int ghost_export(struct image_writer *writer, const char *label, size_t paused_m
                  struct keeper_why *why)
 {
     const struct record record = keep_record();
+    if (family_is_split(&record))
+        return keeper_fail(
+            why, ENOTSUP, "the job has a daemon that was restored once, and can't be dumped again");
     int folder = open_empty_folder(why);
     if (folder < 0)
         return folder;

@@ -53,7 +53,8 @@ static char **environment_with(char *const *given, const char *control_name)
 static noreturn void become_command(const struct keeper_job *job, const char *control_name)
 {
     sigset_t none;
-    (void)setsid();
+    /* The session is the warden's, or CRIU would not give it back the orphans. */
+    (void)setpgid(0, 0);
     (void)umask(job->umask);
     if (chdir(job->directory) != 0)
         refuse(EXIT_CANNOT_RUN, "can't enter the folder", job->directory);
@@ -86,7 +87,7 @@ static noreturn void guard(const struct order *order, const char *control_name)
 {
     int status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
     (void)setsid();
-    (void)prctl(PR_SET_NAME, "anyverbs-warden");
+    (void)prctl(PR_SET_NAME, WARDEN_NAME);
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
     (void)fcntl(FD_STATUS, F_SETFD, FD_CLOEXEC);
     closefrom(FD_STATUS + 1);
