@@ -59,14 +59,14 @@ test_failures_before_the_decision() {
         await "the clone to go" has_folders 1 "$id"
     done
 
-    # As with a full disk: no room for the image, and then none for the decision.
+    # As with a full disk: no room for the image, and then none in the journal.
     prlimit --pid "${agents[1]}" --fsize=1000000:
     denied "File too large" sched 1 migrate "$id" node2
     prlimit --pid "${agents[1]}" --fsize=unlimited:
     fault 2 restore.after wait
     move_aside "$id" 2
     await_fault
-    prlimit --pid "${agents[1]}" --fsize=1:
+    prlimit --pid "${agents[1]}" --fsize="$(stat --format %s state/"$subnet".1-*/journal):"
     lift 2 restore.after
     outcome 1 "journal"
     prlimit --pid "${agents[1]}" --fsize=unlimited:
@@ -104,7 +104,7 @@ test_checkpoint_and_restore() {
     local a b ids
     a=$(sched 1 submit --node node1 -- a)
     b=$(sched 1 submit --node node2 -- b)
-    sched 3 checkpoint "$a" "$b" "$a" --output file
+    sched 3 checkpoint "$a" "$b" --output file
     equals "$(awk 'NR > 2 { print $1 }' "$PRETEND/log" | xargs)" \
         "pauses_with_peers pauses_with_peers is_dumped is_dumped goes_on goes_on"
     equals "$(stat --format %a file)" 600

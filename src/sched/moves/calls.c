@@ -30,14 +30,9 @@ bool explain(struct keeper_why *why, const char *format, ...)
     return false;
 }
 
-void copy_text(struct field_reader *reader, char *text, size_t size)
-{
-    snprintf(text, size, "%s", take_text(reader, size));
-}
-
 void take_node(struct field_reader *reader, char node[MESH_NODE_SIZE])
 {
-    copy_text(reader, node, MESH_NODE_SIZE);
+    take_text_into(reader, node, MESH_NODE_SIZE);
     reader->is_bad |= !mesh_is_node(node);
 }
 

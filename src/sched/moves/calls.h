@@ -2,8 +2,8 @@
 #ifndef AV_SCHED_MOVES_CALLS_H
 #define AV_SCHED_MOVES_CALLS_H
 
+#include "sched/agent/protocol.h"
 #include "sched/keeper/keeper.h"
-#include "sched/mesh/fields.h"
 #include "sched/moves/moves.h"
 #include "sched/moves/task.h"
 
@@ -74,7 +74,5 @@ struct request *calls_receive(struct moves *moves, const struct mesh_message *me
 /* Returns false. */
 __attribute__((format(printf, 2, 3))) bool explain(struct keeper_why *why, const char *format, ...);
 void take_node(struct field_reader *reader, char node[MESH_NODE_SIZE]);
-/* Into a buffer. */
-void copy_text(struct field_reader *reader, char *text, size_t size);
 
 #endif

@@ -143,8 +143,9 @@ static void lead(void *subject)
 static bool is_sound(struct moves *moves, struct client *client,
                      const struct checkpoint_order *order)
 {
-    if (order->count == 0 || order->count > MOST_JOBS_IN_A_FILE || *order->path != '/') {
-        client_refuse(client, "a checkpoint needs a file, and 1 to %d jobs", MOST_JOBS_IN_A_FILE);
+    if (order->count == 0 || order->count > MOST_CHECKPOINTED_JOBS || *order->path != '/') {
+        client_refuse(client, "a checkpoint needs a file, and 1 to %d jobs",
+                      MOST_CHECKPOINTED_JOBS);
         return false;
     }
     for (size_t i = 0; i < order->count; i++) {
@@ -166,11 +167,7 @@ void moves_checkpoint(struct moves *moves, struct client *client,
     deal->path = format_text("%s", order->path);
     deal->stops = order->stops;
     for (size_t i = 0; i < order->count; i++) {
-        size_t first = 0;
-        while (strcmp(order->ids[first], order->ids[i]) != 0)
-            first++;
         const struct job_record *const record = agent_job(moves->agent, order->ids[i]);
-        if (first == i)
-            deal_add_member(deal, record->node, record, false);
+        deal_add_member(deal, record->node, record, false);
     }
 }

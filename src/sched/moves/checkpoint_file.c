@@ -18,7 +18,7 @@ enum {
     VERSION = 1,
     MAGIC_BYTES = sizeof MAGIC - 1,
     LEAD_BYTES = MAGIC_BYTES + 3 * sizeof(uint32_t),
-    LONGEST_INDEX = MOST_JOBS_IN_A_FILE * 1024,
+    LONGEST_INDEX = MOST_CHECKPOINTED_JOBS * 1024,
     CHUNK_BYTES = 1 << 20,
 };
 
@@ -58,15 +58,15 @@ static bool parse_index(struct field_reader reader, struct checkpoint_index *ind
 {
     index->were_stopped = take_u8(&reader);
     const uint32_t count = take_u32(&reader);
-    if (count == 0 || count > MOST_JOBS_IN_A_FILE)
+    if (count == 0 || count > MOST_CHECKPOINTED_JOBS)
         return false;
     index->count = count;
     index->entries = allocate(count, sizeof *index->entries);
     for (struct checkpoint_entry *entry = index->entries; entry < index->entries + count; entry++) {
-        copy_text(&reader, entry->record.id, sizeof entry->record.id);
+        take_text_into(&reader, entry->record.id, sizeof entry->record.id);
         take_node(&reader, entry->record.home);
         take_node(&reader, entry->record.node);
-        copy_text(&reader, entry->record.command, sizeof entry->record.command);
+        take_text_into(&reader, entry->record.command, sizeof entry->record.command);
         make_printable(entry->record.command);
         entry->length = take_u64(&reader);
         entry->checksum = take_u32(&reader);

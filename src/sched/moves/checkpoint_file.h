@@ -2,12 +2,8 @@
 #ifndef AV_SCHED_MOVES_CHECKPOINT_FILE_H
 #define AV_SCHED_MOVES_CHECKPOINT_FILE_H
 
-#include "sched/agent/record.h"
+#include "sched/agent/protocol.h"
 #include "sched/keeper/keeper.h"
-
-enum {
-    MOST_JOBS_IN_A_FILE = 1024
-};
 
 struct checkpoint_entry {
     struct job_record record; /* only `id`, `home`, `node` and `command` are kept */

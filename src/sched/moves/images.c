@@ -30,8 +30,8 @@ void put_image(struct field_writer *writer, const struct image *image)
 
 void take_image(struct field_reader *reader, struct image *image)
 {
-    copy_text(reader, image->node, sizeof image->node);
-    copy_text(reader, image->offer, sizeof image->offer);
+    take_text_into(reader, image->node, sizeof image->node);
+    take_text_into(reader, image->offer, sizeof image->offer);
     image->offset = take_u64(reader);
     image->length = take_u64(reader);
 }

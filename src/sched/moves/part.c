@@ -168,7 +168,7 @@ static void answer_for_no_part(struct request *request)
 void parts_take_request(struct request *request)
 {
     struct part model = {.is_clone = request->verb == VERB_RESTORE};
-    copy_text(&request->arguments, model.name, sizeof model.name);
+    take_text_into(&request->arguments, model.name, sizeof model.name);
     memcpy(model.leader, request->node, sizeof model.leader);
     if (!request_is_sound(request))
         return;

@@ -1,0 +1,82 @@
+# shellcheck shell=bash disable=SC2154 # harness.sh and nodes.bash set variables
+# For slow/migration.sh, in the guest: ibv_rc_pingpong is moved about in mid-run.
+# shellcheck source=tests/sched/nodes.bash
+source "$here/../sched/nodes.bash"
+
+iterations=20000
+
+# While the file `gate` exists, restores wait at it.
+gate_criu() {
+    mkdir bin
+    cat >bin/criu <<SCRIPT
+#!/bin/sh
+while [ "\$1" = restore ] && [ -e $scratch/gate ]; do touch $scratch/reached; sleep 0.1; done
+exec $(command -v criu) "\$@"
+SCRIPT
+    chmod +x bin/criu
+    PATH=$scratch/bin:$PATH
+}
+
+is_listening() {
+    [[ $(on "$1" ss --no-header --tcp --listening --numeric sport = 18515) ]]
+}
+
+# With both ends' TCP socket closed again, as CRIU needs it.
+has_traffic() {
+    [[ $(cat state/*/jobs/"$server"*/stdout state/*/jobs/"$client"*/stdout | grep -c "remote address") == 2 &&
+        -z $(on 1 ss --no-header --tcp state established state close-wait sport = 18515) ]]
+}
+
+# A server on node 1, and its client on node 2.
+start_pair() {
+    local command=(stdbuf -oL ibv_rc_pingpong --gid-idx 0 --events --chk --iters "$iterations")
+    server=$(sched 1 submit --node node1 -- "${command[@]}")
+    await "the server" is_listening 1
+    client=$(sched 1 submit --node node2 -- "${command[@]}" "$subnet.1")
+    await "the two to talk" has_traffic
+}
+
+expect_ends() {
+    local id
+    for id; do
+        expect 0 timeout 200 nsenter --target "${holders[1]}" --net "$anyverbs" sched wait "$id"
+        contains "$out" "local address" "$iterations iters in"
+        [[ $out != *invalid* ]] || fail "$out"
+        echo "$SECONDS s: $id on $(job_field 1 "$id" node): ${out##*$'\n'}"
+    done
+}
+
+test_all() {
+    gate_criu
+    make_cluster 4 --policy round-robin
+    await "CRIU's probes" status_is 1 'all(.nodes[]; .can_move)'
+
+    echo "$SECONDS s: the target dies midway"
+    start_pair
+    touch gate
+    sched 1 migrate "$client" node3 &
+    local mover=$!
+    await "the restore" test -e reached
+    kill_agent 3
+    ! wait $mover || fail "the move succeeded"
+    rm gate
+    status_is 1 '.jobs[0] | .node == "node2" and .state == "running"' "$client"
+    start_agent 3 --join "$subnet.1"
+
+    echo "$SECONDS s: the client moves, and the server joins it"
+    sched 1 migrate "$client" node4
+    sched 2 migrate "$server" node4
+    expect_ends "$server" "$client"
+    equals "$(job_field 1 "$client" node)" node4
+    await "the clone to go" test ! -e "$(echo state/"$subnet".3-*/jobs/"$client"*)"
+
+    echo "$SECONDS s: a pair is checkpointed, and restored on other hosts"
+    start_pair
+    sched 3 checkpoint "$server" "$client" --output pair --stop
+    local ids
+    mapfile -t ids < <(sched 3 restore pair)
+    equals "${#ids[@]}" 2
+    [[ $(job_field 1 "${ids[0]}" node) != node1 && $(job_field 1 "${ids[1]}" node) != node2 ]] ||
+        fail "a job was restored where it had been"
+    expect_ends "${ids[@]}"
+}
