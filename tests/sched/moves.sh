@@ -66,7 +66,7 @@ test_failures_before_the_decision() {
     fault 2 restore.after wait
     move_aside "$id" 2
     await_fault
-    prlimit --pid "${agents[1]}" --fsize="$(stat --format %s state/"$subnet".1-*/journal):"
+    prlimit --pid "${agents[1]}" --fsize=2000:
     lift 2 restore.after
     outcome 1 "journal"
     prlimit --pid "${agents[1]}" --fsize=unlimited:

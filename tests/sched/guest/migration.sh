@@ -49,7 +49,7 @@ expect_ends() {
 test_all() {
     gate_criu
     make_cluster 4 --policy round-robin
-    await "CRIU's probes" status_is 1 'all(.nodes[]; .can_move)'
+    await "CRIU's probes" status_is 1 'all(.nodes[]; .criu)'
 
     echo "$SECONDS s: the target dies midway"
     start_pair

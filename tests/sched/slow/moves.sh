@@ -12,7 +12,8 @@ test_an_agent_dies_at_each_step() {
         "3 go_on.before 3" "3 go_on.after 3" "2 remove.before 3"; do
         echo "$row"
         read -r dying step end <<<"$row"
-        id=$(sched 1 submit --node node2 -- "job$((++job))")
+        job=$((job + 1))
+        id=$(sched 1 submit --node node2 -- "job$job")
         fault "$dying" "$step" die
         sched 1 migrate "$id" node3 || true
         restart "$dying"
@@ -61,7 +62,7 @@ test_partitions() {
     cut_off 2
     lift 1 retire.before
     outcome 1 "will go on at its new node"
-    equals "$(job_field 1 "$id" state)" moving
+    equals "$(job_field 1 "$id" node)" node2
     kill_agent 1
     restart 1
     touch "$(echo state/"$subnet".2-*/jobs/"$id"*)/killed"
