@@ -7,6 +7,7 @@
 #     on N COMMAND...
 
 declare -a holders agents
+scratch_too=() # further folders to remove at the end
 subnet=10.79.0
 unset "${!SLURM@}"
 
@@ -58,7 +59,7 @@ leave_nodes() {
     for holder in "${holders[@]}"; do
         wait "$holder" || true
     done
-    rm -rf "$scratch"
+    rm -rf "$scratch" "${scratch_too[@]}"
 }
 
 # make_nodes COUNT   they share the files, but for /dev/shm
