@@ -6,6 +6,7 @@ if(NOT TARGET sched_parts)
 endif()
 
 # test_NAME.c is the test sched/NAME. Any other NAME.c is a program for the scripts to run.
+add_custom_target(sched_programs)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 foreach(source ${sources})
   string(REGEX REPLACE "^(test_)?(.*)\\.c$" "\\2" name ${source})
@@ -16,6 +17,8 @@ foreach(source ${sources})
   if(source MATCHES "^test_")
     add_test(NAME sched/${name} COMMAND sched_${name})
     set_tests_properties(sched/${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
+  else()
+    add_dependencies(sched_programs sched_${name})
   endif()
 endforeach()
 

@@ -169,14 +169,24 @@ static noreturn void refuse_second_agent(const struct sockaddr_un *address)
     die(EXIT_OWN_ERROR, "this user has an agent on this node already; see `anyverbs sched status`");
 }
 
+/* An agent that has just been killed, or a keeper that it was starting, may still have the name. */
+static bool bind_patiently(int fd, const struct sockaddr_un *address, socklen_t length)
+{
+    for (const av_time end = av_clock() + AV_SECOND / 2;; usleep(10000)) {
+        if (bind(fd, (const struct sockaddr *)address, length) == 0)
+            return true;
+        if (errno != EADDRINUSE || av_clock() > end)
+            return false;
+    }
+}
+
 void door_open(struct agent *agent)
 {
     struct sockaddr_un address;
     const socklen_t length = agent_address(&address);
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     agent->door = (struct watch){fd, let_in};
-    if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, length) == 0 &&
-        listen(fd, SOMAXCONN) == 0 &&
+    if (fd >= 0 && bind_patiently(fd, &address, length) && listen(fd, SOMAXCONN) == 0 &&
         av_watch_fd(agent->events, EPOLL_CTL_ADD, fd, EPOLLIN, &agent->door) == 0)
         return;
     if (errno == EADDRINUSE)

@@ -3,6 +3,7 @@
 #include "cli/report.h"
 #include "sched/agent/launch.h"
 #include "sched/agent/output.h"
+#include "sched/agent/reports.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -135,13 +136,17 @@ static void press(struct job *job, av_time now)
     job->kill_due = now + GRACE;
 }
 
+void catch_up_with_job(struct agent *agent, struct job *job)
+{
+    if (is_hosted(job) && (!job->watch.ready || !job->facts.record.pid) && attach(job))
+        refresh(agent, job);
+}
+
 void hosting_tick(struct agent *agent, av_time now)
 {
     for (size_t i = 0; i < agent->jobs.count; i++) {
-        struct job *job = agent->jobs.items[i];
-        if (is_hosted(job) && (!job->watch.ready || !job->facts.record.pid) && attach(job))
-            refresh(agent, job);
-        press(job, now);
+        catch_up_with_job(agent, agent->jobs.items[i]);
+        press(agent->jobs.items[i], now);
     }
 }
 

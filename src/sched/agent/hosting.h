@@ -8,6 +8,8 @@
  * moves have held theirs. */
 void hosting_open(struct agent *agent);
 void hosting_tick(struct agent *agent, av_time now);
+/* Looks for what a keeper doesn't announce, such as the id of a process that has just started. */
+void catch_up_with_job(struct agent *agent, struct job *job);
 
 /* Starts the job unless it has been here. Returns NULL, with `why`, only if it surely has not. */
 struct job *host_job(struct agent *agent, const struct job_record *record,

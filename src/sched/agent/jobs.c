@@ -1,9 +1,7 @@
 #include "sched/agent/jobs.h"
 
 #include "cli/report.h"
-#include "sched/agent/clients.h"
 #include "sched/agent/members.h"
-#include "sched/agent/output.h"
 #include "sched/keeper/keeper.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
@@ -13,7 +11,6 @@
 
 #define KEY_PREFIX "job/"
 #define KEEPING_TIME (7 * DAY)
-#define REPORT_PAUSE (AV_SECOND / 2)
 
 enum {
     MOST_CLOSED_JOBS = 10000,
@@ -119,50 +116,6 @@ void drop_job(struct agent *agent, struct job *job)
     catalog_drop(&agent->jobs, job);
 }
 
-static void report(struct agent *agent, struct job *job, av_time now);
-
-static void end_report(struct agent *agent, void *context, enum verdict verdict,
-                       struct field_reader *reply)
-{
-    (void)reply;
-    struct job_record *told = context;
-    struct job *job = find_job(agent, told->id);
-    if (job) {
-        job->is_being_reported = false;
-        job->report_due = verdict == VERDICT_DONE ? 0 : av_clock() + REPORT_PAUSE;
-    }
-    if (job && verdict == VERDICT_DONE) {
-        job->facts.is_news_to_home = false;
-        job->facts.owes_report = is_later_record(&job->facts.record, told);
-        save_job(agent, job);
-        report(agent, job, av_clock());
-    }
-    free(told);
-}
-
-static void report(struct agent *agent, struct job *job, av_time now)
-{
-    const struct job_record *record = &job->facts.record;
-    if (!job->facts.owes_report || job->is_being_reported || job->report_due > now ||
-        !is_reachable(agent, record->home))
-        return;
-    job->is_being_reported = true;
-    struct job_record *told = allocate(1, sizeof *told);
-    *told = *record;
-    struct field_writer fields = {0};
-    put_record(&fields, record);
-    call_node(agent, record->home, ASK_REPORT, &fields, end_report, told);
-}
-
-void announce_job(struct agent *agent, struct job *job)
-{
-    job->facts.record.serial++;
-    job->facts.owes_report = strcmp(job->facts.record.home, own_address(agent)) != 0;
-    save_job(agent, job);
-    report(agent, job, av_clock());
-    wake_readers(agent, job->facts.record.id);
-}
-
 void agent_learn_job(struct agent *agent, const struct job_record *record)
 {
     const struct job *job = find_job(agent, record->id);
@@ -180,16 +133,6 @@ void agent_learn_job(struct agent *agent, const struct job_record *record)
     save_job(agent, enter(agent, &facts));
 }
 
-void serve_report(struct client *client, struct field_reader *request)
-{
-    struct job_record record;
-    take_record(request, &record);
-    if (client_is_garbled(client, request))
-        return;
-    agent_learn_job(client->agent, &record);
-    client_reply(client, VERDICT_DONE, NULL);
-}
-
 static void remove_folder(void *path)
 {
     keeper_remove(path);
@@ -202,8 +145,9 @@ void discard_folder(struct agent *agent, const char *path)
 
 static bool is_open(const struct agent *agent, const struct job *job)
 {
-    return !job_is_over(&job->facts.record) &&
-           (job->path || strcmp(job->facts.record.home, own_address(agent)) == 0);
+    const struct job_record *record = &job->facts.record;
+    return !job_is_over(record) && (job->path || (strcmp(record->home, own_address(agent)) == 0 &&
+                                                  catalog_find(&agent->members, record->node)));
 }
 
 size_t count_open_jobs(const struct agent *agent)
@@ -236,10 +180,8 @@ static bool forget_oldest(struct agent *agent)
     return true;
 }
 
-void jobs_tick(struct agent *agent, av_time now)
+void jobs_tick(struct agent *agent)
 {
-    for (size_t i = 0; i < agent->jobs.count; i++)
-        report(agent, agent->jobs.items[i], now);
     for (int i = 0; i < MOST_FORGOTTEN_AT_ONCE && forget_oldest(agent); i++)
         continue;
 }

@@ -30,11 +30,13 @@ struct job {
     bool is_held, is_movable;
     bool is_being_reported;
     av_time report_due;
-    av_time kill_due; /* 0 until it has had SIGTERM */
+    uint64_t asked_incarnation; /* of its node, at its home */
+    av_time kill_due;           /* 0 until it has had SIGTERM */
 };
 
 void jobs_open(struct agent *agent);
-void jobs_tick(struct agent *agent, av_time now);
+/* Forgets old ones. */
+void jobs_tick(struct agent *agent);
 
 struct job *find_job(const struct agent *agent, const char *id);
 /* Those that are not over, and are here or were submitted here. */
@@ -45,12 +47,8 @@ size_t count_open_jobs(const struct agent *agent);
 int commit_job(struct agent *agent, const struct job_facts *facts);
 /* For facts that can be found out again. */
 void save_job(struct agent *agent, struct job *job);
-/* The record of a job that is here has changed: saves it, and tells those who wait for that. */
-void announce_job(struct agent *agent, struct job *job);
 void drop_job(struct agent *agent, struct job *job);
 /* Removes a keeper's folder, in the background. */
 void discard_folder(struct agent *agent, const char *path);
-
-void serve_report(struct client *client, struct field_reader *request);
 
 #endif

@@ -13,6 +13,7 @@
 #include "sched/agent/options.h"
 #include "sched/agent/output.h"
 #include "sched/agent/policies.h"
+#include "sched/agent/reports.h"
 #include "sched/agent/starts.h"
 #include "sched/keeper/keeper.h"
 #include "sched/moves/moves.h"
@@ -198,7 +199,8 @@ static void tick(struct agent *agent, av_time now)
     members_tick(agent, now);
     calls_tick(agent, now);
     starts_tick(agent, now);
-    jobs_tick(agent, now);
+    reports_tick(agent, now);
+    jobs_tick(agent);
     output_tick(agent, now);
     door_tick(agent);
 }

@@ -6,6 +6,7 @@
 #include "sched/agent/members.h"
 #include "sched/agent/output.h"
 #include "sched/agent/policies.h"
+#include "sched/agent/reports.h"
 #include "sched/agent/starts.h"
 #include "sched/keeper/keeper.h"
 #include "sched/moves/moves.h"
@@ -57,8 +58,10 @@ static void serve_jobs(struct client *client, struct field_reader *request)
         return;
     struct field_writer fields = {0};
     const size_t first = catalog_place(jobs, last) + (catalog_find(jobs, last) != NULL);
-    for (size_t i = first; i < jobs->count && i < first + RECORDS_IN_A_PAGE; i++)
+    for (size_t i = first; i < jobs->count && i < first + RECORDS_IN_A_PAGE; i++) {
+        catch_up_with_job(client->agent, jobs->items[i]);
         put_record(&fields, jobs->items[i]);
+    }
     client_reply(client, VERDICT_DONE, &fields);
 }
 
@@ -81,6 +84,7 @@ static void serve_about_job(struct client *client, enum operation operation,
     struct job *job = client_is_garbled(client, request) ? NULL : job_here_or_reply(client, id);
     if (!job)
         return;
+    catch_up_with_job(client->agent, job);
     if (operation == ASK_CANCEL)
         cancel_job(client->agent, job);
     else if (operation != ASK_FIND)

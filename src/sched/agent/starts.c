@@ -5,6 +5,7 @@
 #include "sched/agent/hosting.h"
 #include "sched/agent/members.h"
 #include "sched/agent/output.h"
+#include "sched/agent/reports.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
 

@@ -38,7 +38,8 @@ static void add_job(struct overview *overview, const struct job_record *record, 
     }
     if (record->epoch > job->record.epoch)
         job->is_confirmed = false;
-    if (is_later_record(record, &job->record))
+    if (is_confirmed ? !is_later_record(&job->record, record)
+                     : is_later_record(record, &job->record))
         job->record = *record;
     job->is_confirmed |= is_confirmed && record->epoch == job->record.epoch;
 }
