@@ -15,6 +15,8 @@ set(option_lines)
 include(options.cmake)
 list(JOIN command_lines "\n" command_table)
 list(JOIN option_lines "\n" option_table)
+list(JOIN sched_commands " " sched_commands)
+list(JOIN policies " " policies)
 
 function(add_completion template folder name)
   configure_file(${template} ${PROJECT_BINARY_DIR}/share/${folder}/${name} @ONLY)

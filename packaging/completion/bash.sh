@@ -79,11 +79,20 @@ _anyverbs() {
         return
     fi
 
-    for ((place = 2; place < cword; place++)); do
-        if [[ $command == run && ${words[place]} == -- ]]; then
+    local first=2 takes_program=
+    if [[ $command == sched && $cword == 2 && $cur != -* ]]; then
+        _anyverbs_offer '@sched_commands@'
+        return
+    elif [[ $command == sched ]] && ((cword > 2)); then
+        command+=-${words[2]} first=3
+    fi
+    [[ $command != run && $command != sched-submit ]] || takes_program=1
+
+    for ((place = first; place < cword; place++)); do
+        if [[ $takes_program && ${words[place]} == -- ]]; then
             _anyverbs_program $((place + 1))
             return
-        elif [[ $command == run && ${words[place]} != -* ]]; then
+        elif [[ $takes_program && ${words[place]} != -* ]]; then
             _anyverbs_program "$place"
             return
         fi
@@ -98,7 +107,7 @@ _anyverbs() {
         _anyverbs_look_up "$command" "${cur%%=*}"
         cur=${cur#*=}
         _anyverbs_value
-    elif [[ $cur != -* && $command == run ]]; then
+    elif [[ $cur != -* && $takes_program ]]; then
         _anyverbs_program "$cword"
     elif [[ $cur != -* && $command == bench ]]; then
         _known_hosts_real -- "$cur"
@@ -106,6 +115,11 @@ _anyverbs() {
         _filedir json
     elif [[ $cur != -* && $command == graph ]]; then
         _filedir avtrace
+    elif [[ $cur != -* && $command == sched-restore ]]; then
+        _filedir
+    elif [[ $cur != -* && $command == sched-policy ]]; then
+        _anyverbs_offer '@policies@'
+        _filedir
     else
         _anyverbs_option_names "$command"
     fi

@@ -3,7 +3,8 @@
 set(manuals ${PROJECT_BINARY_DIR}/share/man)
 # vstat is not on the PATH, so its page has a suffix and leaves the plain name to other packages.
 foreach(page anyverbs.1 anyverbs-bench.1 anyverbs-report.1 anyverbs-top.1 anyverbs-graph.1
-             anyverbs-probe.1 anyverbs-place.1 vstat.1anyverbs anyverbs.3)
+             anyverbs-probe.1 anyverbs-place.1 anyverbs-agent.1 anyverbs-sched.1
+             vstat.1anyverbs anyverbs.3)
   string(REGEX MATCH "[0-9]" section ${page})
   configure_file(${page} ${manuals}/man${section}/${page} @ONLY)
   install(FILES ${manuals}/man${section}/${page} DESTINATION share/man/man${section})

@@ -54,6 +54,17 @@ graph res^x|graph results/x
 place --format sl^|place --format slurm
 report results --ht^|report results --html
 report --html sec^|report --html secret.key
+agent --key-file sec^|agent --key-file secret.key
+agent --policy reb^|agent --policy rebalance
+sched sub^|sched submit
+sched submit --no^|sched submit --node
+sched submit --node a gadget spr^|sched submit --node a gadget sprocket
+sched status --js^|sched status --json
+sched wait --js^|sched wait --js
+sched checkpoint a --output sec^|sched checkpoint a --output secret.key
+sched restore sec^|sched restore secret.key
+sched policy tal^|sched policy talkers
+sched policy sec^|sched policy secret.key
 END
 }
 
@@ -133,7 +144,7 @@ END
 
 # Prints option|kind|words for a command, from the table that every shell's script has.
 offered_for() {
-    grep -oE "[a-z ]*\b$1\b[a-z ]*\|--.*" "$build/share/bash-completion/completions/anyverbs" |
+    grep -E "(^|[' ])$1( [a-z -]*)?\|--" "$build/share/bash-completion/completions/anyverbs" |
         cut -d '|' -f 2-4
 }
 
@@ -142,16 +153,21 @@ words_of() {
 }
 
 test_table_agrees_with_the_help() {
-    local commands command option kind words word
+    local commands command option kind words word typed
     expect 0 "$anyverbs" --help
     commands=$(sed -nE '/^Commands:/,/^$/ s/^  ([a-z]+) .*/\1/p' <<<"$out")
     contains "$commands" run
+    if [[ -x $build/lib/anyverbs/anyverbs-sched ]]; then
+        commands+=" $("$anyverbs" sched --help | sed -nE '/^Commands:/,$ s/^  ([a-z]+) .*/sched-\1/p')"
+    fi
     for command in $commands; do
+        [[ " agent sched " != *" $command "* || -x $build/lib/anyverbs/anyverbs-sched ]] || continue
+        read -r -a typed <<<"${command/-/ }"
         [[ " top report " != *" $command "* || -x $build/lib/anyverbs/anyverbs-report ]] || continue
         [[ " graph place " != *" $command "* || -x $build/lib/anyverbs/anyverbs-place ]] || continue
         equals "$(offered_for "$command" | cut -d '|' -f 1 | sort)" "$({
             printf '%s\n' --help --version
-            "$anyverbs" "$command" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .
+            "$anyverbs" "${typed[@]}" --help | grep -oE '^(  --[a-z-]+)+' | tr -s ' ' '\n' | grep .
         } | sort -u)"
     done
     equals "$(words_of run --backend)" \

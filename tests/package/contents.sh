@@ -54,6 +54,8 @@ test_needs_no_dpkg_dev() {
         contains "$(dpkg-deb --field "$deb" Depends)" libjansson4 libncursesw6
     [[ ! -e root/usr/lib/anyverbs/lib/anyverbs/anyverbs-place ]] ||
         contains "$(dpkg-deb --field "$deb" Depends)" libscotch
+    [[ ! -e root/usr/lib/anyverbs/lib/anyverbs/anyverbs-sched ]] ||
+        contains "$(dpkg-deb --field "$deb" Depends)" librdmacm1
 }
 
 test_other_generators_pack_a_plain_prefix() {

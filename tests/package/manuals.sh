@@ -70,6 +70,16 @@ test_graph_probe_and_place() {
     has_all_options graph probe place
 }
 
+test_agent_and_sched() {
+    [[ -x $build/lib/anyverbs/anyverbs-sched ]] || skip "this build has no agent and no sched"
+    has_all_options agent
+    read_page 1 anyverbs-sched
+    local command
+    for command in $("$anyverbs" sched --help | sed -nE '/^Commands:/,$ s/^  ([a-z]+) .*/\1/p'); do
+        has_words "$command"$'\n'"$("$anyverbs" sched "$command" --help | sed -nE 's/^  (--[a-z-]+).*/\1/p')"
+    done
+}
+
 test_vstat() {
     read_page vstat
     expect 0 "$build/lib/anyverbs/mthome/bin/vstat" --help

@@ -1,6 +1,6 @@
 if(NOT TARGET sched_parts)
   add_test(NAME sched/all
-           COMMAND sh -c "echo 'skipped: this build has no jansson or no librdmacm'; exit 77")
+           COMMAND sh -c "echo 'skipped: this build has no jansson, no librdmacm or no zlib'; exit 77")
   set_tests_properties(sched/all PROPERTIES SKIP_RETURN_CODE 77)
   return()
 endif()

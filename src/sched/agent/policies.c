@@ -47,9 +47,10 @@ static bool try_policy(struct agent *agent, struct policy *policy, uint64_t gene
         engine_abort(agent->engine);
         return !error;
     }
+    if (strcmp(policy_text(policy), policy_text(engine_policy(agent->engine))) != 0)
+        remark("the policy is now %s", policy_name(policy));
     engine_commit(agent->engine, av_clock());
     agent->policy_generation = generation;
-    remark("the policy is %s", policy_name(engine_policy(agent->engine)));
     return true;
 }
 

@@ -20,20 +20,31 @@ test_a_start_that_has_not_left_goes_elsewhere() {
     [[ ! -e ran ]] || fail "a job that was refused has run"
 }
 
+# has_carried N BYTES
+has_carried() {
+    (($(tc -statistics -json qdisc show dev "node$1" | jq '.[0].bytes') > $2))
+}
+
 test_a_start_that_may_have_arrived_waits_for_its_node() {
-    make_cluster 2 --backend udp
-    # Short frames still pass, so the node answers a ping and never gets the start.
-    ip link set node2 mtu 300
-    expect 0 sched 1 submit --node node2 sh -c 'hostname >>runs' "$(printf %04000d 0)"
-    local id=$out
-    contains "$err" "job $id waits for its node"
+    needs tc
+    make_cluster 2
+    # The long start takes minutes on this link, which is cut once it is on its way.
+    tc qdisc add dev node2 root tbf rate 100kbit burst 5000 limit 20000 ||
+        skip "the kernel can't limit a link's rate"
+    local word id
+    word=$(printf %0100000d 0)
+    sched 1 submit --node node2 sh -c 'hostname >>runs' "$word"{0..9} >id 2>remark &
+    await "the start to leave" has_carried 2 20000
     cut_off 2
+    wait $!
+    id=$(<id)
+    contains "$(<remark)" "job $id waits for its node"
     kill_agent 1
     start_agent 1
     await "the job to show as unreachable" status_is 1 '.jobs[0].state == "unreachable"'
     [[ ! -e runs ]] || fail "it has run on $(<runs)"
 
-    ip link set node2 mtu 1500
+    tc qdisc delete dev node2 root
     plug_in 2
     expect 0 sched 1 wait "$id"
     equals "$(<runs)" host2
