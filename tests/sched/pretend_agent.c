@@ -6,6 +6,7 @@
 #include "core/system.h"
 #include "sched/agent/loop.h"
 #include "sched/keeper/keeper.h"
+#include "sched/moves/moves.h"
 #include "support/check.h"
 
 #include <anyverbs/anyverbs.h>
@@ -337,6 +338,8 @@ int keeper_expect(const char *folder, const char *whereabouts, struct keeper_why
 
 int main(int argc, char **argv)
 {
+    if (forwarder_is_called(argc, argv))
+        return forwarder_main();
     CHECK(argc > 1 && getenv("PRETEND"));
     run_agent(argv + 2);
 }

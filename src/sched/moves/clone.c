@@ -67,9 +67,11 @@ void clone_abort(struct part *part)
         keeper_retire(part->folder, &why);
         task_enter(part->task);
         struct keeper_state state;
-        if (part_read_state(part, &state, &why) && state.has_run_here)
+        const bool is_known = part_read_state(part, &state, &why);
+        /* Only a leader that has lost its journal calls off a clone that has run. */
+        if (state.has_run_here && !agent_adopt_job(part->moves->agent, &part->record, part->folder))
             return;
-        if (part_read_state(part, &state, &why) && keeper_is_over(state.phase))
+        if (is_known && !state.has_run_here && keeper_is_over(state.phase))
             break;
         task_sleep(part->task, RETRY_INTERVAL);
     }

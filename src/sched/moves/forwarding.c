@@ -3,11 +3,11 @@
  */
 #include "cli/report.h"
 #include "core/system.h"
+#include "sched/moves/forwarder.h"
 #include "sched/moves/shared.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
 
-#include <anyverbs/anyverbs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,9 +20,10 @@ struct forward {
     struct moves *moves;
     struct task *task;
     char id[JOB_ID_SIZE];
+    char *settings;
     char *whereabouts;
+    struct forwarder forwarder;
     unsigned changes; /* an answer to a question from before one is stale */
-    bool has_failed;
 };
 
 static struct forward **find(struct moves *moves, const char *id)
@@ -33,38 +34,34 @@ static struct forward **find(struct moves *moves, const char *id)
     return place;
 }
 
-static void hold_ports(struct forward *changed)
-{
-    struct field_writer all = {0};
-    for (const struct forward *each = changed->moves->forwards; each; each = each->next)
-        put_raw(&all, each->whereabouts, strlen(each->whereabouts));
-    put_u8(&all, 0);
-    char why[ANYVERBS_REASON_SIZE];
-    const bool has_failed = anyverbs_forward((const char *)all.bytes, why, sizeof why) != 0;
-    if (has_failed && !changed->has_failed)
-        remark("new peers may not find a job that has left this node: %s", why);
-    changed->has_failed = has_failed;
-    free(all.bytes);
-}
-
 static void save(const struct forward *forward)
 {
     struct field_writer value = {0};
     put_u16(&value, JOURNAL_VERSION);
+    put_text(&value, forward->settings);
     put_text(&value, forward->whereabouts);
     moves_note(forward->moves, PREFIX, forward->id, &value);
 }
 
+static void hold_ports(struct forward *forward)
+{
+    const int error =
+        *forward->whereabouts
+            ? forwarder_start(&forward->forwarder, forward->settings, forward->whereabouts)
+            : 0;
+    if (error)
+        remark("can't start a forwarder for job %s: %s", forward->id, strerror(-error));
+}
+
 static void update(struct forward *forward, const char *whereabouts)
 {
-    const bool is_new = strcmp(forward->whereabouts, whereabouts) != 0;
-    if (is_new) {
+    if (strcmp(forward->whereabouts, whereabouts) != 0) {
+        forwarder_stop(&forward->forwarder);
         free(forward->whereabouts);
         forward->whereabouts = format_text("%s", whereabouts);
         save(forward);
     }
-    if (is_new || forward->has_failed)
-        hold_ports(forward);
+    hold_ports(forward);
 }
 
 /* Returns whether the job may still run. */
@@ -88,8 +85,7 @@ static bool ask(struct forward *forward, struct call *call)
 static void follow(void *subject)
 {
     struct forward *const forward = subject;
-    if (*forward->whereabouts)
-        hold_ports(forward);
+    hold_ports(forward);
     struct call call = {0};
     for (unsigned changes = forward->changes; ask(forward, &call); changes = forward->changes) {
         const av_time due = av_clock() + ASKING_INTERVAL;
@@ -100,24 +96,31 @@ static void follow(void *subject)
     update(forward, "");
     moves_note(forward->moves, PREFIX, forward->id, NULL);
     *find(forward->moves, forward->id) = forward->next;
+    free(forward->settings);
     free(forward->whereabouts);
     free(forward);
 }
 
-static struct forward *add(struct moves *moves, const char *id, const char *whereabouts)
+static struct forward *add(struct moves *moves, const char *id, const char *settings,
+                           const char *whereabouts)
 {
     struct forward *const forward = allocate(1, sizeof *forward);
-    *forward = (struct forward){
-        .next = moves->forwards, .moves = moves, .whereabouts = format_text("%s", whereabouts)};
+    *forward = (struct forward){.next = moves->forwards,
+                                .moves = moves,
+                                .settings = format_text("%s", settings),
+                                .whereabouts = format_text("%s", whereabouts)};
     snprintf(forward->id, sizeof forward->id, "%s", id);
     forward->task = task_start(&moves->turns, follow, forward);
     return moves->forwards = forward;
 }
 
-void forwarding_begin(struct moves *moves, const char *id)
+void forwarding_begin(struct moves *moves, const struct job_record *record, const char *folder)
 {
-    if (!*find(moves, id))
-        save(add(moves, id, ""));
+    if (*find(moves, record->id))
+        return;
+    char *const settings = forwarder_settings(folder, record->moves > 1);
+    save(add(moves, record->id, settings, ""));
+    free(settings);
 }
 
 void forwarding_refresh(struct moves *moves, const char *id)
@@ -140,8 +143,10 @@ void forwarding_yield(struct moves *moves, const char *id)
 
 static void recover(void *context, const char *key, struct field_reader *value)
 {
-    if (is_known_entry(key, value))
-        add(context, key + strlen(PREFIX), take_text(value, MESH_LONGEST_MESSAGE));
+    if (!is_known_entry(key, value))
+        return;
+    const char *const settings = take_text(value, JOURNAL_LONGEST_VALUE);
+    add(context, key + strlen(PREFIX), settings, take_text(value, MESH_LONGEST_MESSAGE));
 }
 
 void forwarding_recover(struct moves *moves)

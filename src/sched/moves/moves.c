@@ -13,7 +13,7 @@ struct moves *moves_open(struct agent *agent)
     struct moves *const moves = allocate(1, sizeof *moves);
     moves->agent = agent;
     moves->last_number = mesh_incarnation(agent_mesh(agent));
-    turns_open(&moves->turns, agent);
+    turns_open(&moves->turns);
     deals_recover(moves);
     parts_recover(moves);
     forwarding_recover(moves);

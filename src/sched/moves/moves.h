@@ -14,6 +14,12 @@ enum {
     MOVES_LAST_TYPE = 0x3ff,
 };
 
+/* The program is run anew to hold a moved job's ports. Its main function must begin with
+ *     if (forwarder_is_called(argc, argv))
+ *         return forwarder_main(); */
+bool forwarder_is_called(int argc, char **argv);
+int forwarder_main(void);
+
 /* Takes up the moves that an earlier agent left unfinished, so its jobs must have been read. */
 struct moves *moves_open(struct agent *agent);
 void moves_close(struct moves *moves);

@@ -128,6 +128,8 @@ bool original_retire(struct step *step)
     struct part *const part = step->part;
     if (!part->is_bound)
         return explain(&step->why, "job %s was not prepared to end", part->record.id);
+    if (!part->stops && is_still_here(part))
+        forwarding_begin(part->moves, &part->record, part->folder);
     task_leave(part->task);
     int error = keeper_retire(part->folder, &step->why);
     task_enter(part->task);
@@ -138,7 +140,6 @@ bool original_retire(struct step *step)
     if (part->stops) {
         release(part, NULL);
     } else if (is_still_here(part)) {
-        forwarding_begin(part->moves, part->record.id);
         error = agent_hand_over_job(part->moves->agent, &part->record);
         if (error)
             return explain(&step->why, "can't write its journal: %s", strerror(-error));

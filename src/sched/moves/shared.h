@@ -71,8 +71,8 @@ int image_fetch(struct moves *moves, struct task *task, const struct image *imag
 /* ---- forwarding.c ---- */
 
 void forwarding_recover(struct moves *moves);
-/* The job is leaving this node. */
-void forwarding_begin(struct moves *moves, const char *id);
+/* The job is leaving this node, and its processes have not ended yet. */
+void forwarding_begin(struct moves *moves, const struct job_record *record, const char *folder);
 /* Frees the ports of a job that is coming back. */
 void forwarding_yield(struct moves *moves, const char *id);
 /* The job has begun to run at a new place. */

@@ -2,30 +2,21 @@
 
 #include "cli/report.h"
 #include "core/system.h"
-#include "sched/agent/agent.h"
 #include "tool/arrays.h"
+#include "util/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-void turns_open(struct turns *turns, struct agent *agent)
+void turns_open(struct turns *turns)
 {
-    turns->agent = agent;
     turns->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (turns->bell < 0)
         die(EXIT_OWN_ERROR, "can't make an eventfd: %s", strerror(errno));
     pthread_cond_init(&turns->is_unwanted, NULL);
     pthread_mutex_init(&turns->turn, NULL);
     pthread_mutex_lock(&turns->turn);
-}
-
-void turns_lend(struct turns *turns)
-{
-    eventfd_t rings = 0;
-    eventfd_read(turns->bell, &rings);
-    while (turns->wanting > 0)
-        pthread_cond_wait(&turns->is_unwanted, &turns->turn);
 }
 
 bool turns_close(struct turns *turns)
@@ -61,7 +52,7 @@ void task_leave(struct task *task)
     give_up_turn(task->turns);
 }
 
-static void perform(void *argument)
+static void *perform(void *argument)
 {
     struct task *const task = argument;
     struct turns *const turns = task->turns;
@@ -71,15 +62,41 @@ static void perform(void *argument)
     free(task);
     turns->task_count--;
     give_up_turn(turns);
+    return NULL;
+}
+
+static bool launch_tasks(struct turns *turns)
+{
+    for (pthread_t thread; turns->unborn; turns->unborn = turns->unborn->next_unborn) {
+        if (av_launch_thread(&thread, "agent-move", perform, turns->unborn))
+            return false;
+        pthread_detach(thread);
+    }
+    return true;
+}
+
+void turns_lend(struct turns *turns)
+{
+    eventfd_t rings = 0;
+    eventfd_read(turns->bell, &rings);
+    /* Short of threads, the agent slows down, and lets other tasks finish. */
+    if (!launch_tasks(turns)) {
+        usleep(10000);
+        eventfd_write(turns->bell, 1);
+    }
+    while (turns->wanting > 0)
+        pthread_cond_wait(&turns->is_unwanted, &turns->turn);
 }
 
 struct task *task_start(struct turns *turns, void (*run)(void *subject), void *subject)
 {
     struct task *const task = allocate(1, sizeof *task);
-    *task = (struct task){.turns = turns, .run = run, .subject = subject};
+    *task =
+        (struct task){.next_unborn = turns->unborn, .turns = turns, .run = run, .subject = subject};
     sem_init(&task->alarm, 0, 0);
     turns->task_count++;
-    agent_run_aside(turns->agent, perform, NULL, task);
+    turns->unborn = task;
+    eventfd_write(turns->bell, 1);
     return task;
 }
 

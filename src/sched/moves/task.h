@@ -12,18 +12,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct agent;
-
 struct turns {
-    struct agent *agent;
     pthread_mutex_t turn;
     pthread_cond_t is_unwanted;
     atomic_uint wanting; /* tasks that have the turn, or wait for it */
     int bell;            /* an eventfd */
     size_t task_count;
+    struct task *unborn; /* tasks that could not get a thread yet */
 };
 
 struct task {
+    struct task *next_unborn;
     struct turns *turns;
     void (*run)(void *subject);
     void *subject;
@@ -31,7 +30,7 @@ struct task {
 };
 
 /* These are for the agent's thread, which has the turn but while it lends it. */
-void turns_open(struct turns *turns, struct agent *agent);
+void turns_open(struct turns *turns);
 void turns_lend(struct turns *turns);
 /* Returns false if tasks are left. They never get another turn. */
 bool turns_close(struct turns *turns);

@@ -27,12 +27,24 @@ has_traffic() {
         -z $(on 1 ss --no-header --tcp state established state close-wait sport = 18515) ]]
 }
 
-# A server on node 1, and its client on node 2.
-start_pair() {
-    local command=(stdbuf -oL ibv_rc_pingpong --gid-idx 0 --events --chk --iters "$iterations")
-    server=$(sched 1 submit --node node1 -- "${command[@]}")
+submit_pingpong() {
+    sched 1 submit --node "node$1" -- stdbuf -oL ibv_rc_pingpong --gid-idx 0 --events --chk \
+        --iters "$iterations" "${@:2}"
+}
+
+start_server() {
+    server=$(submit_pingpong 1)
     await "the server" is_listening 1
-    client=$(sched 1 submit --node node2 -- "${command[@]}" "$subnet.1")
+}
+
+# start_client SERVERS-NODE
+start_client() {
+    client=$(submit_pingpong 2 "$subnet.$1")
+}
+
+start_pair() {
+    start_server
+    start_client 1
     await "the two to talk" has_traffic
 }
 
@@ -70,6 +82,14 @@ test_all() {
     equals "$(job_field 1 "$client" node)" node4
     await "the clone to go" test ! -e "$(echo state/"$subnet".3-*/jobs/"$client"*)"
 
+    echo "$SECONDS s: a new peer finds a server that has moved"
+    iterations=100
+    start_server
+    sched 1 migrate "$server" node3
+    start_client 3
+    expect_ends "$server" "$client"
+
+    iterations=20000
     echo "$SECONDS s: a pair is checkpointed, and restored on other hosts"
     start_pair
     sched 3 checkpoint "$server" "$client" --output pair --stop

@@ -71,6 +71,17 @@ test_partitions() {
     await "the old folders to go" has_folders 1 "$id"
 }
 
+test_a_target_that_hangs_is_given_up() {
+    make_pretenders
+    local id
+    id=$(sched 1 submit --node node1 -- a)
+    fault 2 restore.after wait
+    denied "node node2: it takes too long" sched 1 migrate "$id" node2
+    runs_only_on 1 a "$id"
+    lift 2 restore.after
+    await "the clone to be discarded" has_event a is_discarded@2
+}
+
 is_free() {
     [[ -z $(on 1 ss --no-header --udp --all --numeric sport = 21597) ]]
 }
