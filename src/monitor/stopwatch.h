@@ -17,7 +17,7 @@ struct av_times av_times_at(const struct av_sheet *sheet, av_time now);
 
 static inline struct av_times av_times_now(const struct av_sheet *sheet)
 {
-    return av_times_at(sheet, av_clock() + (sheet == av_own_sheet ? 0 : sheet->clock_offset));
+    return av_times_at(sheet, av_clock());
 }
 
 /* That of this process's time namespace, in two's complement. */

@@ -19,10 +19,17 @@ static void read_identity(const struct av_sheet *sheet, struct av_identity_figur
     identity->backend[sizeof identity->backend - 1] = '\0';
 }
 
+/* By its owner's clock. */
+static struct av_times times_of(const struct av_sheet *sheet, pid_t pid)
+{
+    const av_time offset = sheet->clock_offset;
+    return av_times_at(sheet, av_clock() + (offset == 0 || pid == getpid() ? 0 : offset));
+}
+
 static void read_period(const struct av_sheet *sheet, struct av_figures *figures)
 {
     const struct av_stopwatch period = av_stopwatch_copy(&sheet->period);
-    struct av_times now = av_times_now(sheet);
+    struct av_times now = times_of(sheet, figures->pid);
     figures->knows_run_queue = av_times_ask_kernel(&now, figures->pid);
     const struct av_times total = av_stopwatch_total(&period, &now);
     figures->elapsed = total.elapsed;
@@ -37,7 +44,7 @@ static void read_regions(const struct av_sheet *sheet, uint32_t count, struct av
 {
     for (uint32_t i = 0; i < count; i++) {
         const struct av_stopwatch stopwatch = av_stopwatch_copy(&sheet->regions[i].timed);
-        const struct av_times now = av_times_now(sheet);
+        const struct av_times now = times_of(sheet, figures->pid);
         const struct av_times total = av_stopwatch_total(&stopwatch, &now);
         struct av_region_figures *region = &figures->regions[figures->region_count++];
         *region = (struct av_region_figures){

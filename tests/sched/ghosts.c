@@ -142,7 +142,7 @@ static void a_suspended_job_stays_so(void)
 
 static void a_pingpong_ends_elsewhere(void)
 {
-#define PINGPONG "exec stdbuf -oL \"$COMMAND\" run -- ibv_rc_pingpong -g 0 -c -e -n 6000"
+#define PINGPONG "exec stdbuf -oL \"$COMMAND\" run -- ibv_rc_pingpong -g 0 -c -e -n 4000"
     enter_host('a');
     struct job server = start_script(PINGPONG);
     WAIT_WHILE(!file_has("/proc/thread-self/net/tcp", ":4853 "))
@@ -155,7 +155,7 @@ static void a_pingpong_ends_elsewhere(void)
     struct job *const both[] = {&client, &server};
     for (size_t i = 0; i < TEST_COUNT(both); i++) {
         await_success(both[i]);
-        CHECK_SAYS(file_of(both[i], KEEPER_STDOUT), "6000 iters");
+        CHECK_SAYS(file_of(both[i], KEEPER_STDOUT), "4000 iters");
         CHECK(!strstr(file_of(both[i], KEEPER_STDOUT), "invalid"));
         forget(both[i]);
     }

@@ -70,7 +70,7 @@ static inline struct keeper_state await_phase(const struct job *job, enum keeper
     while ((state = state_of(job)).phase != phase) {
         struct pollfd change = {keeper_descriptor(job->keeper), POLLIN, 0};
         if (keeper_is_over(state.phase) || poll(&change, 1, (int)(30000 * test_time_scale())) == 0)
-            FAIL("the job is in phase %d, not %d; status %#x", state.phase, phase,
+            FAIL("%s is in phase %d, not %d; status %#x", job->folder, state.phase, phase,
                  state.wait_status);
     }
     return state;
@@ -90,8 +90,9 @@ static inline const char *file_of(const struct job *job, const char *name)
 
 static inline void await_output(const struct job *job, const char *part)
 {
-    WAIT_WHILE(!strstr(file_of(job, KEEPER_STDOUT), part))
+    WAIT_WHILE(!keeper_is_over(state_of(job).phase) && !strstr(file_of(job, KEEPER_STDOUT), part))
     test_sleep_ms(2);
+    CHECK_SAYS(file_of(job, KEEPER_STDOUT), part);
 }
 
 static inline pid_t command_of(const struct job *job)

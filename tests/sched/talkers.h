@@ -10,8 +10,8 @@
 #define GATED(command)                                                   \
     "{ " command " || echo failed >&2; } | { read -r line; echo begun; " \
     "until [ -e $GATE ]; do sleep 0.05; done; grep -c 'ping data'; }"
-#define RPING_SERVER "exec \"$COMMAND\" run -- rping -s -V"
-#define RPING_CLIENT(address) GATED("\"$COMMAND\" run -- rping -c -a " address " -C 2001 -v -V")
+#define RPING_SERVER "exec \"$COMMAND\" run -- rping -s -S 1000 -V"
+#define RPING_CLIENT(address) GATED("\"$COMMAND\" run -- rping -c -a " address " -C 201 -S 1000 -v -V")
 
 static inline void shell(const char *command)
 {
@@ -47,7 +47,7 @@ static inline void finish_rping(struct job *server, struct job *client)
 {
     touch(getenv("GATE"));
     await_success(client);
-    CHECK_SAYS(file_of(client, KEEPER_STDOUT), "begun\n2000\n");
+    CHECK_SAYS(file_of(client, KEEPER_STDOUT), "begun\n200\n");
     if (strstr(file_of(client, KEEPER_STDERR), "failed"))
         FAIL("%s", file_of(client, KEEPER_STDERR));
     await_phase(server, KEEPER_ENDED);

@@ -26,7 +26,7 @@ static void isolate(void)
     write_file("/proc/self/setgroups", format_text("deny"));
     write_file("/proc/self/uid_map", format_text("0 %u 1", user));
     write_file("/proc/self/gid_map", format_text("0 %u 1", group));
-    if (system("command -v ip && command -v rping") != 0) /* NOLINT(cert-env33-c) */
+    if (system("(command -v ip && command -v rping) >/dev/null") != 0) /* NOLINT(cert-env33-c) */
         test_skip("ip or rping is missing; install iproute2 and rdmacm-utils");
     shell("ip link set lo up && ip link add home up type veth peer name away && "
           "ip link set away up && ip address add 10.9.0.1/24 dev home && "
