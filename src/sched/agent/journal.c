@@ -102,7 +102,8 @@ static int replay(struct journal *journal, int fd)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    const size_t size = (size_t)status.st_size, start = strlen(first_line);
+    const size_t size = (size_t)status.st_size;
+    const size_t start = strlen(first_line);
     if (size < start)
         return -EPROTO;
     uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);

@@ -68,7 +68,8 @@ void serve_report(struct client *client, struct field_reader *request)
 static void end_inquiry(struct agent *agent, void *context, enum verdict verdict,
                         struct field_reader *reply)
 {
-    struct job_record *asked = context, told;
+    struct job_record *asked = context;
+    struct job_record told;
     struct job *job = find_job(agent, asked->id);
     if (verdict == VERDICT_DONE || verdict == VERDICT_ELSEWHERE) {
         take_record(reply, &told);

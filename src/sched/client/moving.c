@@ -47,7 +47,9 @@ int migrate_command(const struct command_line *line)
 /* Puts the file's absolute path, and returns its folder. */
 static int open_place(struct field_writer *fields, const char *typed)
 {
-    char path[PATH_MAX], folder[PATH_MAX], whole[PATH_MAX];
+    char path[PATH_MAX];
+    char folder[PATH_MAX];
+    char whole[PATH_MAX];
     struct stat status;
     if (stat(typed, &status) == 0 && !S_ISREG(status.st_mode))
         die(EXIT_OWN_ERROR, "can't write %s: it is no regular file", typed);

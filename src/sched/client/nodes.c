@@ -82,7 +82,8 @@ struct reply *ask_all(struct session *session, const struct nodes *nodes, enum o
 {
     struct reply *replies = allocate(nodes->count, sizeof *replies);
     const uint64_t first = session->last_number + 1;
-    size_t missing = nodes->count, expected = 0;
+    size_t missing = nodes->count;
+    size_t expected = 0;
     for (size_t i = 0; i < nodes->count; i++) {
         session_send(session, nodes->at[i].card.address, operation, fields);
         expected += !nodes->at[i].card.silent_since;

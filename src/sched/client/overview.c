@@ -13,7 +13,8 @@ static void describe_nodes(struct session *session, const struct nodes *nodes)
 {
     struct reply *replies = ask_all(session, nodes, ASK_DESCRIBE, NULL, PATIENCE);
     for (size_t i = 0; i < nodes->count; i++) {
-        struct node_view *node = &nodes->at[i], own = {0};
+        struct node_view *node = &nodes->at[i];
+        struct node_view own = {0};
         if (replies[i].verdict == VERDICT_DONE)
             take_node_view(&replies[i].fields, &own);
         if (replies[i].verdict == VERDICT_DONE && !replies[i].fields.is_bad)

@@ -6,6 +6,7 @@
 #include "tool/words.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,7 +61,8 @@ static void send_frame(struct session *session, const struct field_writer *frame
 uint64_t session_send(struct session *session, const char *node, enum operation operation,
                       const struct field_writer *fields)
 {
-    struct field_writer request = {0}, frame = {0};
+    struct field_writer request = {0};
+    struct field_writer frame = {0};
     put_u16(&request, PROTOCOL_VERSION);
     put_u64(&request, ++session->last_number);
     put_u8(&request, (uint8_t)operation);
@@ -168,8 +170,8 @@ void require_done(const struct reply *reply)
 {
     if (reply->verdict == VERDICT_DONE && !reply->fields.is_bad)
         return;
-    char why[REASON_SIZE] = "";
-    strncat(why, reply_why(reply), sizeof why - 1);
+    char why[REASON_SIZE];
+    snprintf(why, sizeof why, "%s", reply_why(reply));
     make_printable(why);
     die(EXIT_OWN_ERROR, "%s", why);
 }

@@ -60,7 +60,8 @@ static json_t *json_of_job(const struct nodes *nodes, const struct listed_job *j
 
 static void print_json(const struct overview *overview)
 {
-    json_t *nodes = json_array(), *jobs = json_array();
+    json_t *nodes = json_array();
+    json_t *jobs = json_array();
     for (size_t i = 0; i < overview->nodes.count; i++)
         json_array_append_new(nodes, json_of_node(&overview->nodes.at[i]));
     for (size_t i = 0; i < overview->jobs.count; i++)
@@ -98,7 +99,8 @@ static void print_nodes(const struct nodes *nodes)
 static void print_criu_errors(const struct nodes *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++) {
-        size_t before = 0, after = 0;
+        size_t before = 0;
+        size_t after = 0;
         for (size_t j = 0; j < nodes->count; j++)
             if (j != i && strcmp(nodes->at[i].why_not, nodes->at[j].why_not) == 0)
                 ++*(j < i ? &before : &after);
@@ -138,7 +140,8 @@ static void print_jobs(const struct overview *overview)
 
 static int compare_jobs(const void *one, const void *other)
 {
-    const struct job_record *a = *(void *const *)one, *b = *(void *const *)other;
+    const struct job_record *a = *(void *const *)one;
+    const struct job_record *b = *(void *const *)other;
     return a->submitted != b->submitted ? ORDER(a->submitted, b->submitted) : strcmp(a->id, b->id);
 }
 

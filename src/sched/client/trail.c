@@ -83,7 +83,8 @@ static struct reply explain(struct session *session, const struct job_record *re
                             const struct reply *last, bool is_home_silent)
 {
     const struct nodes nodes = list_nodes(session);
-    const char *id = record->id, *node = node_name(&nodes, record->node);
+    const char *id = record->id;
+    const char *node = node_name(&nodes, record->node);
     enum verdict verdict = VERDICT_UNREACHABLE;
     char why[REASON_SIZE];
     if (nodes.count == 0) {

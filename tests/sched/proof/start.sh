@@ -16,7 +16,7 @@ test_start() {
     mkfifo stamps
     for ((round = 0; round < rounds; round++)); do
         on 1 "$clock" stamps >>bare
-        on 1 "$clock" stamps "$anyverbs" run -- >>run
+        on 1 "$clock" stamps "$anyverbs" run -- >>with-run
         on 1 "$clock" stamps "$anyverbs" sched submit --node node1 -- >>local
         on 1 "$clock" stamps "$anyverbs" sched submit --node node2 -- >>remote
     done
@@ -24,7 +24,7 @@ test_start() {
 
     echo "Starts, $rounds of each kind in turn, with the state on $(findmnt -no FSTYPE --target "$disk"):"
     printf '%-8s %10s %10s %10s\n' kind "median ms" "90% ms" "99% ms"
-    for kind in bare run local remote; do
+    for kind in bare with-run local remote; do
         sort -n $kind | awk -v kind=$kind '{ time[NR] = $1 / 1e6 } END {
             printf "%-8s %10.2f %10.2f %10.2f\n", kind, time[int((NR + 1) / 2)],
                 time[int(NR * 0.9 + 0.5)], time[int(NR * 0.99 + 0.5)] }'

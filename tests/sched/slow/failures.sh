@@ -28,13 +28,12 @@ has_carried() {
 test_a_start_that_may_have_arrived_waits_for_its_node() {
     needs tc
     make_cluster 2
-    # The long start takes minutes on this link, which is cut once it is on its way.
-    tc qdisc add dev node2 root tbf rate 100kbit burst 5000 limit 20000 ||
+    # The start leaves whole, but takes seconds on this link, which is cut meanwhile.
+    tc qdisc add dev node2 root tbf rate 40kbit burst 5000 limit 20000 ||
         skip "the kernel can't limit a link's rate"
-    local word id
-    word=$(printf %0100000d 0)
-    sched 1 submit --node node2 sh -c 'hostname >>runs' "$word"{0..9} >id 2>remark &
-    await "the start to leave" has_carried 2 20000
+    local id
+    sched 1 submit --node node2 sh -c 'hostname >>runs' "$(printf %040000d 0)" >id 2>remark &
+    await "the start to leave" has_carried 2 8000
     cut_off 2
     wait $!
     id=$(<id)
