@@ -1,9 +1,8 @@
 #include "core/absence.h"
 
 #include "core/holder.h"
+#include "core/homes.h"
 #include "core/limits.h"
-
-#define FORWARDING_INTERVAL AV_MILLISECOND
 
 static struct av_peer *peer_of(struct av_list *node)
 {
@@ -68,13 +67,16 @@ static struct av_peer *holder_for(struct av_peer *peer, const struct av_note *no
     struct av_peer *known = av_absence_find(peer->endpoint, &note->location);
     if (known && known->absence.is_holder)
         return shows_itself(known, peer, note) ? known : NULL;
-    return av_location_equal(&peer->absence.home, &note->location) ? av_holder_split_off(peer)
-                                                                   : NULL;
+    /* A newcomer at the home of one that is elsewhere must not stand in its way. */
+    const bool is_own =
+        known ? known == peer : av_location_equal(&peer->absence.home, &note->location);
+    return is_own ? av_holder_split_off(peer) : NULL;
 }
 
 static void take_leave(struct av_peer *peer, const struct av_note *note)
 {
     struct av_peer *holder = holder_for(peer, note);
+    peer->absence.their_pause = note->pause;
     if (holder) {
         holder->absence.their_token = note->token;
         holder->absence.away_for =
@@ -89,20 +91,14 @@ static void take_leave(struct av_peer *peer, const struct av_note *note)
 
 static void take_farewell(struct av_peer *peer, const struct av_note *note)
 {
+    /* One to a pause that was called off: it has heard since that we are back. */
+    if (note->pause != peer->endpoint->pauses)
+        return;
     if (peer->absence.is_courier)
         peer->absence.awaits_farewell = false;
     struct av_peer *holder = peer->absence.awaits_farewell ? av_holder_split_off(peer) : NULL;
     if (holder)
         holder->absence.their_token = note->token;
-}
-
-/* Anybody may say so, and we must not be made to call just anywhere. */
-static bool may_be_home(const struct av_endpoint *endpoint, const struct av_location *home)
-{
-    const uint16_t base = endpoint->node->settings.port_base;
-    return home->port >= base && home->port - base < AV_SLOTS &&
-           endpoint->strangers < AV_MOST_VISITORS &&
-           av_address_family(&home->address) == av_address_family(&endpoint->home.address);
 }
 
 static void take_return(struct av_peer *peer, const struct av_note *note)
@@ -114,13 +110,13 @@ static void take_return(struct av_peer *peer, const struct av_note *note)
     if (known && known->absence.is_holder) {
         if (!shows_itself(known, peer, note)) {
             if (!known->absence.their_token)
-                av_holder_ask_home(endpoint, &note->location);
+                av_homes_ask(endpoint, &note->location);
             return;
         }
         av_holder_merge(known, peer);
     } else if (!av_location_equal(&peer->absence.home, &note->location)) {
-        if (note->kind == AV_NOTE_RETURN && may_be_home(endpoint, &note->location))
-            av_holder_ask_home(endpoint, &note->location);
+        if (note->kind == AV_NOTE_RETURN)
+            av_homes_check_claim(peer, &note->location);
         return;
     } else if (note->kind == AV_NOTE_RETURN) {
         /* Our welcome may have been lost, and then it has ignored what followed. */
@@ -131,50 +127,39 @@ static void take_return(struct av_peer *peer, const struct av_note *note)
         av_holder_send(peer, peer, AV_NOTE_WELCOME);
 }
 
-/* Only from the home itself. */
-static void take_forwarding(struct av_peer *peer, const struct av_note *note)
-{
-    const struct av_location home = peer->path->location;
-    struct av_peer *holder = av_absence_find(peer->endpoint, &home);
-    if (!may_be_home(peer->endpoint, &note->location) || av_location_equal(&home, &note->location))
-        return;
-    if (!holder && av_location_equal(&peer->absence.home, &home))
-        holder = av_holder_split_off(peer);
-    if (holder && holder->absence.is_holder &&
-        !av_location_equal(&holder->path->location, &note->location))
-        av_absence_expect(peer->endpoint, &home, &note->location);
-}
-
 void av_absence_take_note(struct av_peer *peer, const struct av_piece *piece)
 {
     const struct av_note note = av_note_of(piece);
-    if (note.kind == AV_NOTE_LEAVE)
+    /* Questions are repeated, so one that reads no answers is owed only one. */
+    const bool may_ask = !peer->absence.owes_answer || av_list_is_empty(&peer->last_words);
+    if (note.kind == AV_NOTE_LEAVE && may_ask)
         take_leave(peer, &note);
     else if (note.kind == AV_NOTE_FAREWELL)
         take_farewell(peer, &note);
-    else if (note.kind == AV_NOTE_RETURN || note.kind == AV_NOTE_WELCOME)
+    else if ((note.kind == AV_NOTE_RETURN && may_ask) || note.kind == AV_NOTE_WELCOME)
         take_return(peer, &note);
+    else if (note.kind == AV_NOTE_WHERE && av_endpoint_is_at_home(peer->endpoint))
+        av_absence_forward(peer);
     else if (note.kind == AV_NOTE_MOVED)
-        take_forwarding(peer, &note);
-}
-
-void av_absence_forward(struct av_peer *peer)
-{
-    const struct av_endpoint *endpoint = peer->endpoint;
-    if (endpoint->now >= peer->asked_at + FORWARDING_INTERVAL &&
-        av_list_is_empty(&peer->last_words))
-        av_note_send(peer, &(struct av_note){.kind = AV_NOTE_MOVED, .location = endpoint->place});
+        av_homes_take_answer(peer, &note.location);
 }
 
 void av_absence_note_break(struct av_peer *peer, enum av_break cause)
 {
-    peer->absence.has_said_farewell = false;
-    peer->absence.awaits_farewell &= cause != AV_BREAK_PEER_GONE;
+    struct av_absence *absence = &peer->absence;
+    absence->has_said_farewell = false;
+    absence->awaits_farewell &= cause != AV_BREAK_PEER_GONE;
+    /* A new process may have its home by now. */
+    if (cause == AV_BREAK_PEER_GONE && !absence->is_holder &&
+        !av_location_equal(&absence->home, &peer->path->location)) {
+        absence->gone_at = peer->endpoint->now;
+        av_homes_ask(peer->endpoint, &absence->home);
+    }
 }
 
 static bool is_worth_telling(const struct av_peer *peer)
 {
-    return !peer->absence.is_holder && (!av_list_is_empty(&peer->qps) || peer->mailbag.is_in_use);
+    return !peer->absence.is_holder && av_holder_has_charges(peer);
 }
 
 static void tell_of_leaving(struct av_peer *peer)
@@ -201,6 +186,7 @@ void av_absence_leave(struct av_endpoint *endpoint, uint32_t seconds)
 {
     endpoint->presence = AV_LEAVING;
     endpoint->absence_seconds = seconds;
+    endpoint->pauses++;
     AV_LIST_EACH (node, &endpoint->peers) {
         struct av_peer *peer = peer_of(node);
         if (is_worth_telling(peer))

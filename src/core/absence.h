@@ -26,6 +26,13 @@ struct av_absence {
     av_time away_for;   /* what it has asked for, if it has left */
     av_time held_until; /* 0 until that is known */
 
+    av_time gone_at; /* when nothing listened where it had moved to */
+    /* Of a forwarder: a place that it names, where nobody has answered. */
+    struct av_location silent_place;
+    av_time distrusted_until;
+
+    uint16_t their_pause; /* as in its last LEAVE */
+    bool owes_answer;     /* while it has last words: one of them answers a note */
     bool awaits_farewell;
     bool has_said_farewell;
     bool is_courier; /* the farewell is for the holder with that home */
@@ -42,8 +49,11 @@ struct av_peer *av_absence_find(struct av_endpoint *endpoint, const struct av_lo
 struct av_peer *av_absence_introduce(struct av_endpoint *endpoint, const struct av_location *home);
 
 void av_absence_take_note(struct av_peer *peer, const struct av_piece *piece);
-/* The endpoint only says where the one whose home it has is now. */
+/* Says where the endpoint with this home is now. */
 void av_absence_forward(struct av_peer *peer);
+/* Whether the peer is at the home of `known`, which has moved and may have ended since. If so, it
+ * begins to find that out. */
+bool av_absence_may_succeed(const struct av_peer *peer, struct av_peer *known);
 /* An open path has broken, or none was found. */
 void av_absence_note_break(struct av_peer *peer, enum av_break cause);
 

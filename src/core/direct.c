@@ -160,7 +160,7 @@ static void set_card(struct av_qp *qp, uint32_t access)
 void av_direct_publish(struct av_qp *qp)
 {
     /* In RTR the first request raises an event, which takes a thread of ours. */
-    const bool serves = qp->peer && qp->service == AV_SERVICE_RC &&
+    const bool serves = qp->peer && !qp->peer->absence.is_holder && qp->service == AV_SERVICE_RC &&
                         (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD ||
                          (qp->state == IBV_QPS_RTR && qp->responder.is_established));
     const unsigned served =

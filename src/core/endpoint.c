@@ -172,7 +172,8 @@ struct av_list *av_endpoint_home_bucket(struct av_endpoint *endpoint,
     return &endpoint->home_buckets[hash_of(home) % AV_HOME_BUCKETS];
 }
 
-static struct av_peer *find_peer(struct av_endpoint *endpoint, const struct av_location *location)
+struct av_peer *av_endpoint_find_peer(struct av_endpoint *endpoint,
+                                      const struct av_location *location)
 {
     struct av_list *bucket = bucket_of(endpoint, location);
     AV_LIST_EACH (node, bucket) {
@@ -186,7 +187,7 @@ static struct av_peer *find_peer(struct av_endpoint *endpoint, const struct av_l
 struct av_path *av_transport_find(const struct av_transport *transport,
                                   const struct av_location *location)
 {
-    const struct av_peer *peer = find_peer(transport->config.endpoint, location);
+    const struct av_peer *peer = av_endpoint_find_peer(transport->config.endpoint, location);
     return peer ? peer->choice.paths[transport->rank] : NULL;
 }
 
@@ -197,7 +198,7 @@ struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_l
         return peer;
     if (av_endpoint_is_at_home(endpoint))
         return av_endpoint_peer_at(endpoint, home);
-    peer = find_peer(endpoint, home);
+    peer = av_endpoint_find_peer(endpoint, home);
     const bool knows_us = peer && (peer->absence.their_token || !av_list_is_empty(&peer->qps) ||
                                    peer->mailbag.is_in_use);
     return knows_us ? peer : av_absence_introduce(endpoint, home);
@@ -206,7 +207,7 @@ struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_l
 struct av_peer *av_endpoint_peer_at(struct av_endpoint *endpoint,
                                     const struct av_location *location)
 {
-    struct av_peer *peer = find_peer(endpoint, location);
+    struct av_peer *peer = av_endpoint_find_peer(endpoint, location);
     if (peer)
         return peer;
     peer = av_peer_create(endpoint, location);
@@ -228,7 +229,7 @@ struct av_path *av_transport_admit(struct av_transport *transport,
                                    const struct av_location *location)
 {
     struct av_endpoint *endpoint = transport->config.endpoint;
-    struct av_peer *peer = find_peer(endpoint, location);
+    struct av_peer *peer = av_endpoint_find_peer(endpoint, location);
     if (!peer && endpoint->strangers < MAX_STRANGERS + endpoint->correspondents) {
         peer = av_endpoint_peer_at(endpoint, location);
         if (peer)

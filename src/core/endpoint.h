@@ -60,6 +60,7 @@ struct av_endpoint {
     struct av_location place; /* where it listens; or where the one listens that it forwards to */
     uint8_t presence;
     bool only_forwards;
+    uint16_t pauses;
     uint32_t epoch, absence_seconds;
     struct av_list home_buckets[AV_HOME_BUCKETS];
 };
@@ -90,6 +91,9 @@ static inline struct av_qp *av_endpoint_qp(const struct av_endpoint *endpoint, u
 struct av_peer *av_endpoint_peer(struct av_endpoint *endpoint, const struct av_location *home);
 struct av_peer *av_endpoint_peer_at(struct av_endpoint *endpoint,
                                     const struct av_location *location);
+/* NULL unless there is one that listens there. */
+struct av_peer *av_endpoint_find_peer(struct av_endpoint *endpoint,
+                                      const struct av_location *location);
 struct av_list *av_endpoint_home_bucket(struct av_endpoint *endpoint,
                                         const struct av_location *home);
 

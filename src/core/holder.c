@@ -1,5 +1,6 @@
 #include "core/holder.h"
 
+#include "core/homes.h"
 #include "core/qp.h"
 #include "core/system.h"
 #include "core/visitors.h"
@@ -79,7 +80,7 @@ struct av_peer *av_holder_split_off(struct av_peer *peer)
     hand_on_tokens(peer, holder);
     hand_on(peer, holder);
     /* So that those with nothing to hold make way, and a flood of them takes bounded memory. */
-    if (av_list_is_empty(&holder->qps) && !holder->mailbag.is_in_use)
+    if (!av_holder_has_charges(holder))
         av_visitor_arrive(holder);
     return holder;
 }
@@ -88,6 +89,8 @@ void av_holder_become(struct av_peer *peer)
 {
     peer->absence.is_holder = true;
     peer->absence.awaits_farewell = false;
+    AV_LIST_EACH (node, &peer->qps)
+        av_direct_withdraw(AV_CONTAINER(node, struct av_qp, in_peer));
     av_list_remove(&peer->in_bucket);
     set_home(peer, &peer->absence.home);
     av_choice_sever(peer, AV_BREAK_TRANSIENT);
@@ -103,6 +106,13 @@ void av_holder_merge(struct av_peer *holder, struct av_peer *peer)
     if (holder->absence.must_call)
         av_choice_doubt(peer);
     av_peer_destroy(holder);
+}
+
+void av_holder_succeed(struct av_peer *gone, struct av_peer *at_home)
+{
+    set_home(gone, &gone->path->location);
+    gone->absence.own_token = gone->absence.their_token = 0;
+    hand_on(gone, at_home);
 }
 
 struct av_peer *av_absence_introduce(struct av_endpoint *endpoint, const struct av_location *home)
@@ -134,14 +144,9 @@ void av_holder_send(struct av_peer *to, struct av_peer *relation, enum av_note_k
     while (relation->absence.own_token == 0)
         relation->absence.own_token = av_random();
     av_note_send(to, &(struct av_note){(uint8_t)kind, endpoint->absence_seconds,
-                                       relation->absence.own_token, endpoint->home});
-}
-
-void av_holder_ask_home(struct av_endpoint *endpoint, const struct av_location *home)
-{
-    struct av_peer *peer = av_endpoint_peer_at(endpoint, home);
-    if (peer && av_list_is_empty(&peer->last_words))
-        av_note_send(peer, &(struct av_note){.kind = AV_NOTE_WHERE});
+                                       relation->absence.own_token, endpoint->home,
+                                       kind == AV_NOTE_FAREWELL ? to->absence.their_pause
+                                                                : endpoint->pauses});
 }
 
 void av_holder_back_off(struct av_peer *peer)
@@ -158,7 +163,7 @@ static void call(struct av_peer *holder)
     if (courier && av_list_is_empty(&courier->last_words))
         av_holder_send(courier, holder, AV_NOTE_RETURN);
     if (holder->absence.backoff > SUSPICION && !av_location_equal(place, &holder->absence.home))
-        av_holder_ask_home(holder->endpoint, &holder->absence.home);
+        av_homes_ask(holder->endpoint, &holder->absence.home);
 }
 
 /* Its QPs go back to its home, and fail in the usual way if nobody is there. */
@@ -175,14 +180,29 @@ static bool give_up(struct av_peer *holder)
                            ? "has paused, and has not come back in time"
                            : "does not know this process again since it has moved");
     hand_on(holder, peer);
+    av_homes_distrust(peer, &holder->path->location);
     av_peer_destroy(holder);
+    return true;
+}
+
+/* As with no move, a link that is cut for a while costs no QP that can wait. */
+static bool can_call_on(const struct av_peer *holder)
+{
+    const struct av_endpoint *endpoint = holder->endpoint;
+    if (!holder->absence.must_call || av_list_is_empty(&holder->qps) ||
+        endpoint->now >= holder->absence.held_until + endpoint->absence_seconds * AV_SECOND)
+        return false;
+    AV_LIST_EACH (node, &holder->qps)
+        if (av_completer_is_overdue(AV_CONTAINER(node, struct av_qp, in_peer)))
+            return false;
     return true;
 }
 
 void av_holder_act(struct av_peer *holder)
 {
     const bool is_over = holder->endpoint->now >= holder->absence.held_until;
-    if (holder->endpoint->presence != AV_PRESENT || (is_over && give_up(holder)))
+    if (holder->endpoint->presence != AV_PRESENT ||
+        (is_over && !can_call_on(holder) && give_up(holder)))
         return;
     if (holder->absence.must_call)
         call(holder);

@@ -82,8 +82,11 @@ static struct av_qp *addressee(struct av_peer *peer, const struct av_piece *piec
     if (qp && qp->peer == peer && qp->attr.dest_qp_num == piece->source &&
         (qp->service == piece->service || !av_piece_is_request(piece)))
         return qp;
-    const bool may_yet_connect = qp && (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT);
     const bool is_held = qp && qp->peer && qp->peer->absence.is_holder;
+    const bool may_yet_connect =
+        qp &&
+        (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT ||
+         (qp->peer && qp->peer != peer && !is_held && av_absence_may_succeed(peer, qp->peer)));
     *syndrome = is_held ? AV_NO_ANSWER : may_yet_connect ? AV_NAK_NOT_READY : AV_NAK_GONE;
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "core/peer.h"
 
-void av_note_send(struct av_peer *peer, const struct av_note *note)
+struct av_piece av_note_piece(const struct av_note *note)
 {
     const uint8_t *address = note->location.address.bytes;
     struct av_piece piece = {
@@ -11,13 +11,24 @@ void av_note_send(struct av_peer *peer, const struct av_note *note)
         .detail = note->kind,
         .psn = note->seconds,
         .remote_address = note->token,
-        .rkey = note->location.port,
+        .rkey = (uint32_t)note->pause << 16 | note->location.port,
     };
     piece.operand = av_take64(&address);
     piece.swap = av_take64(&address);
+    return piece;
+}
+
+void av_note_send(struct av_peer *peer, const struct av_note *note)
+{
+    const struct av_piece piece = av_note_piece(note);
     peer->asked_at = peer->endpoint->now;
-    if (!av_list_is_empty(&peer->last_words) || !av_peer_queue(peer, &piece, NULL))
+    const bool is_next = av_list_is_empty(&peer->last_words);
+    peer->absence.owes_answer = (peer->absence.owes_answer && !is_next) ||
+                                note->kind == AV_NOTE_FAREWELL || note->kind == AV_NOTE_WELCOME;
+    if (!is_next || !av_peer_queue(peer, &piece, NULL))
         av_peer_leave_word(peer, &piece);
+    else
+        peer->absence.owes_answer = false;
 }
 
 struct av_note av_note_of(const struct av_piece *piece)
@@ -25,7 +36,8 @@ struct av_note av_note_of(const struct av_piece *piece)
     struct av_note note = {.kind = piece->detail,
                            .seconds = piece->psn,
                            .token = piece->remote_address,
-                           .location.port = (uint16_t)piece->rkey};
+                           .location.port = (uint16_t)piece->rkey,
+                           .pause = (uint16_t)(piece->rkey >> 16)};
     av_put64(av_put64(note.location.address.bytes, piece->operand), piece->swap);
     return note;
 }

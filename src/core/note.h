@@ -18,10 +18,12 @@ struct av_note {
     uint32_t seconds;
     uint64_t token; /* the sender's, for this one peer */
     struct av_location location;
+    uint16_t pause; /* LEAVE counts the sender's pauses, and FAREWELL answers one of them */
 };
 
 /* Behind all that the peer is owed. It is lost if the path breaks. */
 void av_note_send(struct av_peer *peer, const struct av_note *note);
+struct av_piece av_note_piece(const struct av_note *note);
 struct av_note av_note_of(const struct av_piece *piece);
 
 #endif

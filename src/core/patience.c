@@ -58,6 +58,11 @@ static bool is_waiting(const struct av_qp *qp)
     return qp->sends.completed != end;
 }
 
+bool av_completer_is_overdue(const struct av_qp *qp)
+{
+    return is_waiting(qp) && qp->endpoint->now >= give_up_time(qp);
+}
+
 static void check_on_peer(struct av_timer *timer, av_time now)
 {
     struct av_qp *qp = AV_CONTAINER(timer, struct av_qp, requester.timer);

@@ -385,7 +385,8 @@ static bool is_silent(const struct av_peer *peer)
 bool av_peer_may_ask_again(struct av_peer *peer)
 {
     if (peer->absence.is_holder)
-        return peer->absence.must_call || peer->endpoint->presence != AV_PRESENT;
+        return peer->endpoint->presence != AV_PRESENT ||
+               (peer->absence.must_call && peer->endpoint->now < peer->absence.held_until);
     if (peer->endpoint->now >= peer->choice.in_doubt_until)
         return false;
     AV_LIST_EACH (node, &peer->qps) {

@@ -88,6 +88,8 @@ void av_completer_init(struct av_qp *qp);
 void av_completer_forget_peer(struct av_qp *qp);
 /* How long the QP's attributes let a peer be silent. */
 av_time av_completer_own_limit(const struct av_qp *qp);
+/* Whether it would fail now, were its peer no holder. */
+bool av_completer_is_overdue(const struct av_qp *qp);
 /* The QP has begun to wait for its peer. */
 void av_completer_start_waiting(struct av_qp *qp);
 /* What is open is sent again, as no retry. `not_ready_until` is the end of an RNR wait, or 0. */

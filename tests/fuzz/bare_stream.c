@@ -4,6 +4,7 @@
 
 #include "capture/capture.h"
 #include "capture/file.h"
+#include "core/note.h"
 
 #include <stdlib.h>
 
@@ -14,7 +15,6 @@ enum {
 static const struct av_settings capturing = {
     .capture_file = "/dev/null", .capture_snap_bytes = 2048, .capture_limit_bytes = UINT64_MAX};
 static bool can_capture;
-static bool is_open;
 static size_t room_left;
 
 static int open_transport(const struct av_transport_config *config, struct av_transport **opened,
@@ -49,17 +49,14 @@ static struct av_path *open_path(const struct av_path *base)
 
 static void close_path(struct av_path *path)
 {
-    is_open = false;
     free(path);
 }
 
 static void connect_path(struct av_path *path, av_time now)
 {
     (void)now;
-    if (!is_open) {
-        is_open = true;
+    if (path->peer->path != path)
         av_path_opened(path);
-    }
 }
 
 /* Whatever the peer says, we answer with valid pieces, and with no byte that it may not see. */
@@ -109,7 +106,6 @@ static const struct av_backend backend = {
 
 static void break_stream(struct av_path *path)
 {
-    is_open = false;
     peer_start();
     av_path_broke(path, input_below(AV_BREAK_PEER_REPLACED + 1));
 }
@@ -148,6 +144,38 @@ static void land(struct av_peer *peer)
         av_peer_landed(peer, landed);
         target_reached("landing");
     }
+}
+
+/* From the peer's home or one of two other places, about any of them, mostly with one token. */
+static void send_note(void)
+{
+    struct av_location places[] = {rig.peer, rig.peer, rig.peer, rig.self};
+    places[1].port += 2;
+    places[2].port += 4;
+    const struct av_note note = {.kind = (uint8_t)input_near(1 + input_below(AV_NOTE_MOVED)),
+                                 .seconds = (uint32_t)input_near(1),
+                                 .token = input_near(7),
+                                 .location = ONE_OF(places),
+                                 .pause = (uint16_t)input_near(rig.endpoint.pauses)};
+    const struct av_piece piece = av_note_piece(&note);
+    uint8_t header[AV_PIECE_MAX_HEADER_BYTES];
+    struct av_path *path = av_transport_admit(rig.transport, &places[input_below(3)]);
+    if (!path)
+        return;
+    connect_path(path, rig.endpoint.now);
+    if (!av_peer_deliver(path->peer, header, av_piece_encode(&piece, header)))
+        break_stream(path);
+    if (rig.qps[ROLE_RC]->peer && rig.qps[ROLE_RC]->peer->absence.is_holder)
+        target_reached("held peer");
+}
+
+/* The rig's own pause, which it calls off again. */
+static void leave_or_return(void)
+{
+    if (rig.endpoint.presence == AV_PRESENT)
+        av_absence_leave(&rig.endpoint, 1);
+    else
+        av_absence_return(&rig.endpoint, 0);
 }
 
 static bool disturb(struct av_peer *peer)
@@ -207,7 +235,7 @@ void play_bare_stream(void)
     if (input_below(4) == 3 && can_capture)
         settings = capturing;
     settings.fragment_order = input_below(AV_ORDER_FORWARD + 1);
-    is_open = false;
+    const bool has_notes = input_below(4) == 3;
     room_left = ROOM_BYTES;
     rig_open(&backend, (struct rig_plan){.settings = &settings});
     peer_start();
@@ -215,6 +243,10 @@ void play_bare_stream(void)
         const uint8_t choice = input_byte();
         if (choice % 8 >= 6)
             program_act();
+        else if (has_notes && choice % 8 == 5)
+            send_note();
+        else if (has_notes && choice % 32 == 4)
+            leave_or_return();
         else
             speak(choice);
     }

@@ -17,6 +17,6 @@ const struct target target = {
     .milestones = (const char *const[]){"RC receive", "SRQ receive", "UC receive", "UD receive",
                                         "XRC receive", "long receive", "request", "READ", "landing",
                                         "tcp call taken", "tcp call answered", "sealed tcp",
-                                        "multicast", "sealed multicast", NULL},
+                                        "multicast", "sealed multicast", "held peer", NULL},
     .needs_namespaces = true,
 };

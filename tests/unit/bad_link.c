@@ -1,6 +1,6 @@
 /* Random work on several QPs, both ways, against a model: each request completes once and in
  * order, atomics apply once, and no byte is wrong or out of place. The argument is the number of
- * seeds for each kind of link. */
+ * seeds for each kind of link, and a second one picks tests. */
 #include "sim.h"
 
 #include <stdlib.h>
@@ -302,6 +302,50 @@ static void on_a_wire_that_starts_to_cut_batches(void **state)
     run((struct sim_wire){.loss = 5}, change_the_wire_now_and_then);
 }
 
+static void break_a_path(struct av_endpoint *endpoint)
+{
+    AV_LIST_EACH (node, &endpoint->peers) {
+        struct av_peer *peer = AV_CONTAINER(node, struct av_peer, in_endpoint);
+        if (peer->choice.paths[0])
+            av_link_break_soon(av_link_of(peer->choice.paths[0]), AV_BREAK_TRANSIENT);
+    }
+}
+
+static bool waits_for_peer(const struct av_endpoint *endpoint)
+{
+    AV_LIST_EACH (node, &endpoint->peers)
+        if (AV_CONTAINER(node, struct av_peer, in_endpoint)->absence.away_for)
+            return true;
+    return false;
+}
+
+/* As anyverbs_pause does. Some pauses are called off, and paths break at any step. */
+static void move_now_and_then(void)
+{
+    const unsigned host = draw_below(&sim.seed, 2);
+    struct av_endpoint *endpoint = &sim.hosts[host].endpoint;
+    if (draw_below(&sim.seed, endpoint->presence == AV_PRESENT ? 600 : 30) == 0)
+        break_a_path(endpoint);
+    if (endpoint->presence == AV_PAUSED) {
+        if (draw_below(&sim.seed, 10) == 0)
+            sim_resume(host, (uint16_t)(endpoint->home.port + draw_below(&sim.seed, 3)));
+    } else if (endpoint->presence == AV_LEAVING) {
+        if (waits_for_peer(endpoint) || draw_below(&sim.seed, 40) == 0)
+            av_absence_return(endpoint, 0);
+        else if (!av_absence_awaited(endpoint))
+            sim_part(host);
+    } else if (!waits_for_peer(endpoint) && draw_below(&sim.seed, 100) == 0) {
+        av_absence_leave(endpoint, 600);
+    }
+}
+
+static void while_the_ends_move(void **state)
+{
+    (void)state;
+    run(all_faults, move_now_and_then);
+    assert_true(sim.hosts[0].endpoint.epoch + sim.hosts[1].endpoint.epoch > 2);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)
@@ -313,6 +357,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(with_every_fault),
         cmocka_unit_test(with_streams_that_break),
         cmocka_unit_test(on_a_wire_that_starts_to_cut_batches),
+        cmocka_unit_test(while_the_ends_move),
     };
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

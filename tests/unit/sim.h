@@ -62,6 +62,9 @@ void sim_close(void);
 void sim_step(av_time limit);
 void sim_run_for(av_time length);
 struct av_link *sim_link(unsigned host);
+/* The steps of a move that follow av_absence_leave. */
+void sim_part(unsigned host);
+void sim_resume(unsigned host, uint16_t port);
 
 /* sim_verbs.c */
 struct sim_qp {

@@ -23,6 +23,7 @@ struct path {
     struct av_link link;
     uint32_t session;
     uint32_t sent_end; /* past the highest data frame of that session */
+    uint8_t last_header[AV_FRAME_HEADER_BYTES];
 };
 
 static struct sim_host *host_of(const struct av_transport_config *config)
@@ -55,8 +56,15 @@ static void arrive_later(struct sim_host *to, const uint8_t *bytes, size_t lengt
     to->arrival_frames += frames;
 }
 
+static bool listens_at(const struct sim_host *host, uint16_t port)
+{
+    const struct av_endpoint *endpoint = &host->endpoint;
+    return !host->is_gone && av_endpoint_is_open(endpoint) && endpoint->place.port == port;
+}
+
 /* Returns whether the datagram gets there. */
-static bool carry(struct sim_host *from, uint8_t *bytes, size_t length, unsigned frames)
+static bool carry(struct sim_host *from, uint16_t port, uint8_t *bytes, size_t length,
+                  unsigned frames)
 {
     struct sim_wire *wire = &sim.wire;
     struct sim_host *to = other_than(from);
@@ -73,7 +81,7 @@ static bool carry(struct sim_host *from, uint8_t *bytes, size_t length, unsigned
         wire->lose_next--;
         return false;
     }
-    if (to->is_gone || chance(wire->loss))
+    if (!listens_at(to, port) || chance(wire->loss))
         return false;
     const bool is_corrupted = chance(wire->corruption);
     if (is_corrupted) {
@@ -148,6 +156,7 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
     struct av_datagram_template template;
     const struct av_location self = {config->host->address, config->port};
     av_datagram_prepare(&template, &self, mac, &link->path.location, mac);
+    memcpy(AV_CONTAINER(link, struct path, link)->last_header, payload, AV_FRAME_HEADER_BYTES);
     memcpy(host->sent.last_header, payload, AV_FRAME_HEADER_BYTES);
     const struct sim_wire *wire = &sim.wire;
     const uint32_t total =
@@ -161,7 +170,9 @@ static int send_batch(struct av_link *link, struct av_batch *batch, av_time now)
         av_datagram_stamp(&template, part, datagram);
         memcpy(datagram + AV_DATAGRAM_HEADER_BYTES, payload + at, part);
         av_datagram_finish_checksum(datagram, part);
-        if (!carry(host, datagram, AV_DATAGRAM_HEADER_BYTES + part, frames) && data_frames > 0)
+        if (!carry(host, link->path.location.port, datagram, AV_DATAGRAM_HEADER_BYTES + part,
+                   frames) &&
+            data_frames > 0)
             host->sent.data_frames_dropped += frames;
     }
     return 0;
@@ -171,8 +182,9 @@ static void unanswered(struct av_link *link, unsigned count)
 {
     (void)count;
     const struct sim_host *host = host_of(link->hub->config);
-    if (other_than(host)->is_gone)
-        av_link_refused(link, host->sent.last_header, AV_FRAME_HEADER_BYTES);
+    if (!listens_at(other_than(host), link->path.location.port))
+        av_link_refused(link, AV_CONTAINER(link, struct path, link)->last_header,
+                        AV_FRAME_HEADER_BYTES);
 }
 
 static void greeted(struct av_link *link)
@@ -319,18 +331,37 @@ void sim_open(uint64_t seed, const struct sim_wire *wire)
     }
 }
 
+static void drop_arrivals(struct sim_host *host)
+{
+    while (host->arrivals) {
+        struct sim_datagram *datagram = host->arrivals;
+        host->arrivals = datagram->next;
+        free(datagram);
+    }
+    host->arrival_frames = 0;
+}
+
 void sim_close(void)
 {
     sim_free_objects();
     for (unsigned i = 0; i < 2; i++) {
-        struct sim_host *host = &sim.hosts[i];
-        av_endpoint_close(&host->endpoint);
-        while (host->arrivals) {
-            struct sim_datagram *datagram = host->arrivals;
-            host->arrivals = datagram->next;
-            free(datagram);
-        }
+        av_endpoint_close(&sim.hosts[i].endpoint);
+        drop_arrivals(&sim.hosts[i]);
     }
+}
+
+void sim_part(unsigned host)
+{
+    av_absence_part(&sim.hosts[host].endpoint);
+    av_endpoint_close_sockets(&sim.hosts[host].endpoint);
+    drop_arrivals(&sim.hosts[host]);
+}
+
+void sim_resume(unsigned host, uint16_t port)
+{
+    struct av_reason why;
+    assert_int_equal(av_endpoint_reopen(&sim.hosts[host].endpoint, port, &why), 0);
+    av_absence_return(&sim.hosts[host].endpoint, 0);
 }
 
 static bool is_running(const struct sim_host *host)
