@@ -174,8 +174,7 @@ void av_lane_expect_sleep(struct av_lane *lane)
 void av_lane_linger(struct av_lane *lane, struct av_peer *const *peer, av_time deadline)
 {
     struct av_endpoint *endpoint = &lane->endpoint;
-    /* A resume may open its sockets and close them again, so none may be read before it is over. */
-    while (av_endpoint_is_open(endpoint) && endpoint->presence != AV_PAUSED) {
+    while (av_endpoint_is_open(endpoint) && endpoint->presence == AV_PRESENT) {
         endpoint->now = av_lane_clock(lane);
         if ((peer ? av_peer_settle(*peer) : av_endpoint_settle(endpoint)) ||
             endpoint->now >= deadline)
@@ -183,7 +182,8 @@ void av_lane_linger(struct av_lane *lane, struct av_peer *const *peer, av_time d
         av_unlock(&lane->lock);
         av_nap();
         av_lock(&lane->lock);
-        if (endpoint->presence != AV_PAUSED)
+        /* A resume may open sockets and close them again, so none is read before it is over. */
+        if (endpoint->presence == AV_PRESENT)
             av_lane_progress(lane, av_lane_clock(lane));
     }
 }

@@ -119,7 +119,7 @@ bool av_lane_poll(struct av_lane *lane, const _Atomic uint32_t *completions, boo
 void av_lane_expect_sleep(struct av_lane *lane);
 
 /* Works, with the lock held and now and then dropped, until the peer has all that it is owed, or
- * until `deadline`. With no peer given, every peer. A QP's peer may change meanwhile. */
+ * until `deadline` or a pause. With no peer given, every peer. A QP's peer may change meanwhile. */
 void av_lane_linger(struct av_lane *lane, struct av_peer *const *peer, av_time deadline);
 
 /* lane_doze.c. All need the lock. */

@@ -107,10 +107,14 @@ static void take_leave(struct av_qp *qp)
         return;
     av_endpoint_transmit(qp->endpoint);
     av_qp_abandon_requests(qp);
-    for (bool may_go_on = true; may_go_on;) {
-        av_lane_linger(lane, &qp->peer, qp->endpoint->now + AV_LINGER);
+    /* Each resume raises new doubt, so all the spells between pauses share one limit. */
+    av_time spent = 0;
+    for (bool may_go_on = true; may_go_on && spent < AV_LINGER;) {
+        const av_time start = qp->endpoint->now;
+        av_lane_linger(lane, &qp->peer, start + AV_LINGER - spent);
         if (qp->endpoint->presence == AV_PRESENT)
             return;
+        spent += AV_MAX(qp->endpoint->now, start) - start;
         av_lane_leave(lane);
         av_process_lock();
         av_moving_await_return();
