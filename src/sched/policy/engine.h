@@ -44,7 +44,7 @@ struct engine_member {
 struct engine_outcome {
     const char *job;
     bool has_moved;
-    uint64_t bytes;   /* of the image; 0 if unknown */
+    uint64_t bytes;   /* of the image; with 0, nothing is learnt */
     av_time duration; /* for which the job stood still */
 };
 

@@ -113,15 +113,12 @@ bool ledger_is_free(const struct ledger *ledger, double now)
 void ledger_end_move(struct ledger *ledger, const struct engine_outcome *outcome, double now)
 {
     struct anyverbs_job *job = ledger_job(ledger, outcome->job);
-    uint64_t bytes = job ? job->bytes : 0;
     if (strcmp(outcome->job, ledger->outgoing.id) == 0) {
-        bytes = ledger->outgoing.bytes;
         ledger->outgoing.id[0] = '\0';
         ledger->rests_until = now + ledger->rest;
     }
-    if (outcome->has_moved && outcome->duration > 0)
-        learn_cost(&ledger->costs, (double)(outcome->bytes > 0 ? outcome->bytes : bytes),
-                   (double)outcome->duration / AV_SECOND);
+    if (outcome->has_moved && outcome->bytes > 0)
+        learn_cost(&ledger->costs, (double)outcome->bytes, (double)outcome->duration / AV_SECOND);
     if (!job)
         return;
     job->may_move = false;
