@@ -158,9 +158,7 @@ static void open_state(struct agent *agent, const char *parent)
     if (!agent->journal)
         die(EXIT_OWN_ERROR, "%s", why);
     free(path);
-    path = format_text("%s/criu", agent->folder);
-    keeper_begin_probe(path);
-    free(path);
+    keeper_begin_probe(agent->folder);
 }
 
 static void open_agent(struct agent *agent, const struct agent_options *options)
