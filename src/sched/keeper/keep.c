@@ -238,8 +238,9 @@ static int start_job(const struct order *order)
     pid_t root = order->wants_namespaces
                      ? warden_start_apart(order, record->control_name, keep.job_pipes)
                      : -1;
-    record->state.is_movable = root > 0;
-    if (root < 0)
+    if (root > 0)
+        record->state.is_movable = true;
+    else
         root = warden_start_plainly(order, record->control_name, keep.job_pipes);
     if (root < 0)
         return root;
