@@ -36,10 +36,10 @@ open_nodes() {
 measure_moves() {
     local mebibytes id node
     echo "What a move costs"
-    for mebibytes in 1 64; do
+    for mebibytes in 1 16; do
         id=$(sched 1 submit --node node1 -- "$burn" "$(steps_for 100)" $mebibytes)
         sleep 2
-        for node in 2 1 2; do
+        for node in 2 1; do
             sched 1 migrate "$id" node$node 2>&1 | sed 's/^/  /'
         done
         sched 1 cancel "$id" >/dev/null
@@ -57,7 +57,7 @@ run_jobs() {
     sleep 3
     start=$EPOCHREALTIME
     for i in "${!steps[@]}"; do
-        ids[i]=$(sched 1 submit -- "$burn" "${steps[i]}" 8)
+        ids[i]=$(sched 1 submit -- "$burn" "${steps[i]}" 1)
     done
     for i in "${!ids[@]}"; do
         sum=$(sched 1 wait "${ids[i]}")
