@@ -53,6 +53,7 @@ is_plugged_in() {
 
 leave_nodes() {
     local status=$? holder
+    ! grep -sE -A 40 'Sanitizer:|runtime error:' "$scratch"/agent*.log >&2 || status=1
     ((status == 0 || status == 77)) || tail -v -n 20 "$scratch"/agent*.log >&2 || true
     exec 2>/dev/null
     kill "$lifeline" || true
@@ -60,6 +61,7 @@ leave_nodes() {
         wait "$holder" || true
     done
     rm -rf "$scratch" "${scratch_too[@]}"
+    exit $status
 }
 
 # make_nodes COUNT   they share the files, but for /dev/shm

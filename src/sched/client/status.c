@@ -134,7 +134,9 @@ static void print_jobs(const struct overview *overview)
     for (size_t i = 0; i < overview->jobs.count; i++) {
         const struct job_record *record = overview->jobs.items[i];
         if (record->last_error[0])
-            printf("Job %s: %s\n", record->id, record->last_error);
+            printf("Job %s %s: %s\n", record->id,
+                   record->state == JOB_LOST ? "is lost" : "could not be moved",
+                   record->last_error);
     }
 }
 
