@@ -223,13 +223,10 @@ static int hold_memory(size_t mebibytes)
 static void sizes_are_foreseen(void)
 {
     static const unsigned sizes[] = {0, 16, 64, 256};
-    char *own = realpath("/proc/self/exe", NULL);
-    CHECK_SYS(setenv("HOLDER", own, 1));
-    free(own);
     for (size_t i = 0; i < TEST_COUNT(sizes); i++) {
         uint64_t foreseen;
         uint64_t bytes;
-        char *script = format_text("exec \"$HOLDER\" hold %u", sizes[i]);
+        char *script = format_text("exec \"$SELF\" hold %u", sizes[i]);
         struct job job = start_script(script);
         free(script);
         await_output(&job, "holding");

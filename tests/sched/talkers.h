@@ -11,7 +11,8 @@
     "{ " command " || echo failed >&2; } | { read -r line; echo begun; " \
     "until [ -e $GATE ]; do sleep 0.05; done; grep -c 'ping data'; }"
 #define RPING_SERVER "exec \"$COMMAND\" run -- rping -s -S 1000 -V"
-#define RPING_CLIENT(address) GATED("\"$COMMAND\" run -- rping -c -a " address " -C 201 -S 1000 -v -V")
+#define RPING_CLIENT(address) \
+    GATED("\"$COMMAND\" run -- rping -c -a " address " -C 201 -S 1000 -v -V")
 
 static inline void shell(const char *command)
 {
@@ -23,6 +24,7 @@ static inline void find_anyverbs(void)
 {
     char *own = realpath("/proc/self/exe", NULL);
     CHECK_MADE(own);
+    CHECK_SYS(setenv("SELF", own, 1));
     char *path = format_text("%s/../../bin/anyverbs", dirname(own));
     CHECK_SYS(setenv("COMMAND", path, 1));
     free(path);

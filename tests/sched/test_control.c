@@ -3,6 +3,7 @@
 #include "sched/keeper/family.h"
 #include "talkers.h"
 
+#include <infiniband/verbs.h>
 #include <sched.h>
 
 enum {
@@ -60,6 +61,15 @@ static uint64_t published_messages(pid_t pid)
     return messages;
 }
 
+static bool has_segment(pid_t pid)
+{
+    char *maps = process_file(pid, "maps", NULL);
+    CHECK_MADE(maps);
+    const bool has_one = strstr(maps, "SYSV");
+    free(maps);
+    return has_one;
+}
+
 static void a_suspended_job_holds_nothing_and_its_peer_waits(void)
 {
     struct job server;
@@ -70,9 +80,7 @@ static void a_suspended_job_holds_nothing_and_its_peer_waits(void)
     CHECK_GE(messages, 1);
     CHECK_EQ(keeper_suspend(server.keeper), 0);
     await_phase(&server, KEEPER_SUSPENDED);
-    char *maps = process_file(pid, "maps", NULL);
-    CHECK(!strstr(maps, "SYSV"));
-    free(maps);
+    CHECK(!has_segment(pid));
     CHECK(!has_door());
     CHECK(!av_survey_attach(pid));
     touch("first");
@@ -137,6 +145,64 @@ static void the_end_of_a_peer_that_has_moved_is_noticed(void)
     forget(&server);
 }
 
+static void both_ends_in_one_job_move(void)
+{
+    CHECK_SYS(setenv("GATE", "fourth", 1));
+    struct job job =
+        start_script("(" RPING_SERVER ") & until grep -q anyverbs/cm/door /proc/net/unix;"
+                     "do sleep 0.01; done;" RPING_CLIENT("10.9.0.1"));
+    await_output(&job, "begun");
+    CHECK_DONE(keeper_pause(job.folder, 600, false, &why));
+    CHECK_DONE(keeper_go_on(job.folder, "away", NULL, &why));
+    touch("fourth");
+    await_success(&job);
+    CHECK_SAYS(file_of(&job, KEEPER_STDOUT), "begun\n200\n");
+    forget(&job);
+}
+
+static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq)
+{
+    struct ibv_qp_init_attr attr = {
+        .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
+    CHECK_MADE(ibv_create_qp(pd, &attr));
+}
+
+/* As a job: one child uses the device, and the other doesn't. */
+static int have_children(void)
+{
+    struct ibv_context *context = ibv_open_device(ibv_get_device_list(NULL)[0]);
+    CHECK_MADE(context);
+    struct ibv_pd *pd = ibv_alloc_pd(context);
+    struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
+    make_qp(pd, cq);
+    if (CHECK_SYS(fork()) == 0) {
+        CHECK_SYS(dprintf(STDOUT_FILENO, "idle\n"));
+    } else if (CHECK_SYS(fork()) == 0) {
+        make_qp(pd, cq);
+        CHECK_SYS(dprintf(STDOUT_FILENO, "busy\n"));
+    }
+    return pause();
+}
+
+static void a_child_gets_a_thread_when_it_needs_one(void)
+{
+    struct job job = start_script("exec \"$SELF\" have-children");
+    await_output(&job, "idle");
+    await_output(&job, "busy");
+    CHECK_DONE(keeper_pause(job.folder, 600, false, &why));
+    struct family family;
+    size_t threads = 0;
+    CHECK_EQ(keeper_processes(job.folder, &family.pids, &family.count), 0);
+    CHECK_EQ(family.count, 3);
+    for (size_t i = 0; i < family.count; i++) {
+        threads += process_has_thread(family.pids[i], AV_CONTROL_THREAD);
+        CHECK(!has_segment(family.pids[i]));
+    }
+    CHECK_EQ(threads, 2);
+    free(family.pids);
+    kill_job(&job);
+}
+
 static void what_cannot_move_says_why(void)
 {
     struct job server = start_script("exec \"$COMMAND\" run --capture seen.pcap -- rping -s");
@@ -152,6 +218,8 @@ int main(int argc, char **argv)
 {
     if (keeper_is_called(argc, argv))
         return keeper_main(argc, argv);
+    if (argc == 2 && strcmp(argv[1], "have-children") == 0)
+        return have_children();
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     if (!getenv("LD_PRELOAD"))
         test_skip("a library built with a sanitizer suits only programs that preload its runtime");
@@ -163,6 +231,8 @@ int main(int argc, char **argv)
     a_job_resumes_at_another_address();
     peers_move_together();
     the_end_of_a_peer_that_has_moved_is_noticed();
+    both_ends_in_one_job_move();
+    a_child_gets_a_thread_when_it_needs_one();
     what_cannot_move_says_why();
     return keeper_remove_tree(AT_FDCWD, scratch);
 }

@@ -247,6 +247,25 @@ static void crius_first_error_is_the_cause(void)
     CHECK_SAYS(why.text, "no reason");
 }
 
+/* Whatever it finds here, it must say so, remember it, and start jobs to match. */
+static void the_probe_comes_to_a_verdict(void)
+{
+    keeper_begin_probe(scratch);
+    struct job early = start_script("read -r own _ </proc/self/stat; [ $own = $$ ]");
+    await_success(&early);
+    forget(&early);
+    WAIT_WHILE(keeper_can_move(&why) == -EINPROGRESS)
+    test_sleep_ms(5);
+    const int verdict = keeper_can_move(&why);
+    printf("CRIU: %s\n", verdict ? why.text : "works");
+    CHECK(verdict == 0 || (verdict == -ENOTSUP && why.text[0]));
+    keeper_begin_probe(scratch);
+    CHECK_EQ(keeper_can_move(&why), verdict);
+    struct job job = start_script("true");
+    CHECK_EQ(await_phase(&job, KEEPER_ENDED).is_movable, verdict == 0);
+    forget(&job);
+}
+
 int main(int argc, char **argv)
 {
     if (keeper_is_called(argc, argv))
@@ -262,6 +281,7 @@ int main(int argc, char **argv)
     a_pause_ends_by_itself_and_a_plain_job_is_not_dumped();
     a_bad_image_leaves_no_clone();
     crius_first_error_is_the_cause();
+    the_probe_comes_to_a_verdict();
     CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
     return keeper_remove_tree(AT_FDCWD, scratch);
 }

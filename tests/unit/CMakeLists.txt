@@ -2,7 +2,7 @@
 add_library(simulation STATIC sim_network.c sim_verbs.c)
 target_link_libraries(simulation PUBLIC anyverbs_objects ${CMOCKA_LIBRARY})
 
-foreach(subject bad_link bad_peer flow formats moving patience timers unreliable xrc)
+foreach(subject bad_link bad_peer fine_clock flow formats moving patience timers unreliable xrc)
   add_executable(unit_${subject} ${subject}.c)
   target_link_libraries(unit_${subject} PRIVATE simulation anyverbs_objects)
   set_target_properties(unit_${subject} PROPERTIES
