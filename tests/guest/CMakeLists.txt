@@ -13,6 +13,11 @@ add_guest_test(pingpong raw 300 ${CMAKE_CURRENT_SOURCE_DIR}/pingpong.sh
                ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/anyverbs raw)
 add_guest_test(mapping raw 300 $<TARGET_FILE:abi_mapping>)
 
+if(can_build_sched AND NOT ANYVERBS_SANITIZE)
+  add_guest_test(checkpoint auto 900 --criu ${CMAKE_CURRENT_SOURCE_DIR}/three-hosts
+                 $<TARGET_FILE:sched_ghosts>)
+endif()
+
 # The subjects in which the kernel has a part. Emulation is too slow for all of them.
 function(add_guest_scenarios backend)
   list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE programs)

@@ -1,4 +1,4 @@
-/* Dumps and restores jobs with the real CRIU, for slow/checkpoint.sh, which has made the networks
+/* Dumps and restores jobs with the real CRIU, under guest/three-hosts, which makes the networks
  * a, b and c. With arguments, it runs only the cases that they name. */
 #include "monitor/survey.h"
 #include "sched/keeper/family.h"

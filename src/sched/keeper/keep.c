@@ -114,6 +114,9 @@ int keep_adopt(const char *control_name, uint64_t dropped_bytes)
 /* With the lock. */
 static noreturn void finish(enum keeper_phase phase, int wait_status)
 {
+    /* Mostly it is the last, and then /proc need not be searched. */
+    if (keep.record.root > 0 && kill(keep.record.root, SIGKILL) == 0)
+        (void)waitpid(keep.record.root, NULL, 0);
     family_end_own();
     drain();
     (void)keeper_remove_tree(FD_FOLDER, IMAGE_FOLDER);

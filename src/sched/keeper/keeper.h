@@ -93,8 +93,8 @@ void keeper_read_state(struct keeper *keeper, struct keeper_state *state);
 int keeper_processes(const char *folder, pid_t **pids, size_t *count);
 
 /* These three only ask; the state shows the outcome. -ESRCH: the job is over.
- * A signal goes to all of the job's processes. SIGTERM, SIGINT and SIGHUP also resume a suspended
- * job. A DUMPED or RESTORED one stays stopped, so that only SIGKILL acts at once. */
+ * A signal goes to all of the job's processes. SIGTERM, SIGINT, SIGHUP and SIGCONT also resume a
+ * suspended job. A DUMPED or RESTORED one stays stopped, so that only SIGKILL acts at once. */
 int keeper_signal(struct keeper *keeper, int signal);
 int keeper_suspend(struct keeper *keeper);
 int keeper_resume(struct keeper *keeper);
