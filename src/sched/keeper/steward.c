@@ -266,6 +266,7 @@ static int milliseconds_to_wait(void)
 void *steward_run(void *unused)
 {
     struct keeper_why why;
+    (void)pthread_detach(pthread_self());
     job.phase = keep_record().state.phase;
     if (job.phase == KEEPER_RESTORING)
         job.acts_at = keeper_milliseconds() + SECONDS_TO_CALL * 1000;
