@@ -21,7 +21,9 @@ steps_for() {
 }
 
 open_nodes() {
-    local node
+    local node start=$EPOCHREALTIME
+    "$burn" 300 0 >/dev/null
+    steps_in_a_second=$(calculate "300 / $(seconds_since "$start")")
     make_nodes 2
     for node in 1 2; do
         taskset --pid --cpu-list $((node - 1)) $$ >/dev/null
@@ -33,8 +35,9 @@ open_nodes() {
         fail "$(sched 1 status --json)"
 }
 
-measure_moves() {
+test_move_costs() {
     local mebibytes id node
+    open_nodes
     echo "What a move costs"
     for mebibytes in 1 16; do
         id=$(sched 1 submit --node node1 -- "$burn" "$(steps_for 100)" $mebibytes)
@@ -84,12 +87,8 @@ compare() {
     saving=$(calculate "100 * (1 - ${total[rebalance]} / ${total[round-robin]})")
 }
 
-test_all() {
-    local start=$EPOCHREALTIME
-    "$burn" 300 0 >/dev/null
-    steps_in_a_second=$(calculate "300 / $(seconds_since "$start")")
+test_policies() {
     open_nodes
-    measure_moves
     compare uneven 1 0.1 1 0.1
     judge "time saved, in percent" "$saving" ">= 25"
     compare even 0.5 0.5 0.5 0.5
