@@ -1,5 +1,5 @@
-/* A job of fixed work: burn MILLIONS-OF-STEPS MEBIBYTES. It prints a sum of both, so that a step or a
- * page that a move has lost shows. */
+/* A job of fixed work: burn MILLIONS-OF-STEPS MEBIBYTES. It prints a sum of both, so that a step or
+ * a page that a move has lost shows. */
 #include "inject/dice.h"
 #include "tool/arrays.h"
 

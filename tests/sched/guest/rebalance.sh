@@ -67,7 +67,10 @@ run_jobs() {
         equals "$sum" "${sums[${steps[i]}]:=$sum}"
     done
     seconds=$(seconds_since "$start")
-    moves=$(sched 1 status --json "${ids[@]}" | jq '[.jobs[].moves] | add')
+    moves=0
+    for i in "${ids[@]}"; do
+        moves=$((moves + $(job_field 1 "$i" moves)))
+    done
 }
 
 # compare NAME SHARE...   sets $saving, in percent. The order turns, so that a drift of the machine's
