@@ -8,11 +8,18 @@
 enum {
     MARGIN,
     LEAST_LOAD,
-    READINGS,
+    PATIENCE,
 };
 
 /* Nodes within this of each other's load count as equal. */
 static const double load_noise = 0.25;
+static const double least_wait = 0.9; /* three readings, since one may be noise */
+static const double longest_wait = 60;
+
+struct imbalance {
+    bool is_seen;
+    double since;
+};
 
 /* The search begins at a random place, so that donors spread over targets that are equally good. */
 static size_t choose_target(const struct cluster_view *view, const struct anyverbs_job *job,
@@ -61,26 +68,38 @@ static bool propose(struct anyverbs_seat *seat, const struct cluster_view *view,
            to->load + job->load <= proposal->most_load;
 }
 
+/* Jobs that began together end at about the same time, and the gap that the first leave closes by
+ * itself. */
+static double time_to_wait(const struct anyverbs_seat *seat, const struct anyverbs_job *job)
+{
+    return fmax(fmax(least_wait, job->move_cost),
+                fmin(seat->parameters[PATIENCE] * job->age, longest_wait));
+}
+
 static void relieve(struct anyverbs_seat *seat, const struct anyverbs_message *message)
 {
-    unsigned *streak = seat->state;
+    struct imbalance *imbalance = seat->state;
     if (!is_type(message, "overload"))
         return;
-    if (message->count == 0) {
-        *streak = 0;
+    const double now = seat->calls->now(seat);
+    if (!imbalance->is_seen)
+        imbalance->since = now;
+    imbalance->is_seen = false;
+    if (message->count == 0)
         return;
-    }
     const struct cluster_view view = view_cluster(seat);
     const struct anyverbs_message listed = seat->calls->latest(seat, "jobs");
     const struct anyverbs_job *jobs = listed.items;
     const size_t start = (size_t)(seat->calls->random(seat) * (double)view.count);
     struct anyverbs_proposal *proposals = allocate(listed.count, sizeof *proposals);
     size_t count = 0;
-    for (size_t i = 0; i < listed.count; i++)
-        count += propose(seat, &view, &jobs[i], start, &proposals[count]);
-    /* A difference that one reading shows may be noise. */
-    *streak = count > 0 ? *streak + 1 : 0;
-    if (*streak >= seat->parameters[READINGS])
+    for (size_t i = 0; i < listed.count; i++) {
+        if (propose(seat, &view, &jobs[i], start, &proposals[count])) {
+            imbalance->is_seen = true;
+            count += now - imbalance->since >= time_to_wait(seat, &jobs[i]);
+        }
+    }
+    if (count > 0)
         seat->calls->post(seat, "proposal", proposals, count);
     free(proposals);
 }
@@ -94,7 +113,7 @@ const struct anyverbs_component rebalance_manager = {
     .gives = PORTS(PORT("proposal", proposal)),
     .parameters = PARAMETERS([MARGIN] = {"margin", ANYVERBS_NUMBER, 0.5, 0.1, 1e6},
                              [LEAST_LOAD] = {"least-load", ANYVERBS_NUMBER, 0.25, 0.01, 1e6},
-                             [READINGS] = {"readings", ANYVERBS_NUMBER, 3, 1, 1e6}),
-    .state_size = sizeof(unsigned),
+                             [PATIENCE] = {"patience", ANYVERBS_SHARE, 0.05, 0, 1}),
+    .state_size = sizeof(struct imbalance),
     .receive = relieve,
 };
