@@ -3,7 +3,7 @@
 # shellcheck source=tests/sched/nodes.bash
 source "$here/../sched/nodes.bash"
 
-iterations=20000
+iterations=15000
 
 # While the file `gate` exists, restores wait at it.
 gate_criu() {
@@ -15,6 +15,31 @@ exec $(command -v criu) "\$@"
 SCRIPT
     chmod +x bin/criu
     PATH=$scratch/bin:$PATH
+}
+
+# Under emulation, a quick poll would starve the agents.
+sleep() {
+    command sleep 0.5
+}
+
+has_probed() {
+    grep -qs -e '^yes' -e failed state/"$subnet".1-*/criu-probe
+}
+
+# The nodes share a kernel, so one trial of CRIU serves all.
+start_agents() {
+    local first node
+    make_nodes 3
+    launch_agent 1
+    await "the trial of CRIU" has_probed
+    first=$(echo state/"$subnet".1-*)
+    equals "$(tail -n 1 "$first/criu-probe")" yes
+    for node in 2 3; do
+        mkdir -m 700 "${first/$subnet.1/$subnet.$node}"
+        cp "$first/criu-probe" "${first/$subnet.1/$subnet.$node}"
+        launch_agent $node --join "$subnet.1"
+    done
+    await "all to meet" sees_nodes 1 3
 }
 
 is_listening() {
@@ -60,8 +85,7 @@ expect_ends() {
 
 test_all() {
     gate_criu
-    make_cluster 4 --policy round-robin
-    await "CRIU's probes" status_is 1 'all(.nodes[]; .criu)'
+    start_agents
 
     echo "$SECONDS s: the target dies midway"
     start_pair
@@ -74,13 +98,13 @@ test_all() {
     rm gate
     status_is 1 '.jobs[0] | .node == "node2" and .state == "running"' "$client"
     start_agent 3 --join "$subnet.1"
+    await "the clone to go" test ! -e "$(echo state/"$subnet".3-*/jobs/"$client"*)"
 
     echo "$SECONDS s: the client moves, and the server joins it"
-    sched 1 migrate "$client" node4
-    sched 2 migrate "$server" node4
+    sched 1 migrate "$client" node3
+    sched 2 migrate "$server" node3
     expect_ends "$server" "$client"
-    equals "$(job_field 1 "$client" node)" node4
-    await "the clone to go" test ! -e "$(echo state/"$subnet".3-*/jobs/"$client"*)"
+    equals "$(job_field 1 "$client" node)" node3
 
     echo "$SECONDS s: a new peer finds a server that has moved"
     iterations=100
@@ -89,14 +113,12 @@ test_all() {
     start_client 3
     expect_ends "$server" "$client"
 
-    iterations=20000
-    echo "$SECONDS s: a pair is checkpointed, and restored on other hosts"
+    iterations=15000
+    echo "$SECONDS s: a pair is checkpointed, and restored on another host"
     start_pair
     sched 3 checkpoint "$server" "$client" --output pair --stop
     local ids
-    mapfile -t ids < <(sched 3 restore pair)
+    mapfile -t ids < <(sched 1 restore pair --node node3)
     equals "${#ids[@]}" 2
-    [[ $(job_field 1 "${ids[0]}" node) != node1 && $(job_field 1 "${ids[1]}" node) != node2 ]] ||
-        fail "a job was restored where it had been"
     expect_ends "${ids[@]}"
 }

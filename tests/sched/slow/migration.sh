@@ -5,6 +5,6 @@ test_a_stock_program_is_moved_and_checkpointed() {
     needs ibv_rc_pingpong
     needs jq
     cd "$build" || exit
-    TEST_PATIENCE=200 GUEST_CACHE=$build/tests/guest/cache "$here/../guest/run-in-guest" --criu \
+    TEST_PATIENCE=200 GUEST_TIMEOUT=900 GUEST_CACHE=$build/tests/guest/cache "$here/../guest/run-in-guest" --criu \
         bash "$here/harness.sh" "$build" ../sched/guest/migration all
 }
