@@ -33,3 +33,7 @@ foreach(script ${scripts})
 endforeach()
 
 add_subdirectory(policy)
+
+add_library(sched_brake MODULE guest/brake.c)
+target_link_libraries(sched_brake PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(sched_brake PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

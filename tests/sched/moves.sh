@@ -46,7 +46,7 @@ test_failures_before_the_decision() {
     id=$(sched 1 submit --node node1 -- a)
     for step in 1 2; do
         touch "$PRETEND/$subnet.$step.immovable"
-        denied "node node$step: no CRIU" sched 1 migrate "$id" node2
+        denied "node$step: no CRIU" sched 1 migrate "$id" node2
         contains "$(job_field 1 "$id" last_error)" "no CRIU"
         rm "$PRETEND/$subnet.$step.immovable"
     done
@@ -148,8 +148,8 @@ test_without_criu() {
     id=$(sched 1 submit --node node1 -- sleep 1000)
     await "its process" status_is 1 '.jobs[0].pid > 0'
     pid=$(job_field 1 "$id" pid)
-    denied "node node1: " sched 1 migrate "$id" node2
-    denied "node node1: " sched 2 checkpoint "$id" --output file --stop
+    denied "node1: " sched 1 migrate "$id" node2
+    denied "node1: " sched 2 checkpoint "$id" --output file --stop
     [[ ! -e file ]] || fail "a file was left"
     status_is 1 ".jobs[0] | .state == \"running\" and .pid == $pid and (.last_error | test(\"criu\"; \"i\"))"
 }

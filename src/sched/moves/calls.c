@@ -65,7 +65,7 @@ static void close_call(struct call *call)
 
 static void fail_call(struct call *call, const char *why)
 {
-    explain(&call->why, "node %s: %s", agent_node_name(call->moves->agent, call->node), why);
+    explain(&call->why, "%s: %s", agent_node_name(call->moves->agent, call->node), why);
     close_call(call);
 }
 

@@ -128,7 +128,7 @@ static bool ask_all(struct deal *deal, enum verb verb, struct field_writer *shar
 static bool is_reply_sound(struct deal *deal, const struct member *member)
 {
     return !member->call.results.is_bad ||
-           explain(&deal->why, "node %s: its reply is malformed", member->node);
+           explain(&deal->why, "%s: its reply is malformed", member->node);
 }
 
 bool deal_hold(struct deal *deal)

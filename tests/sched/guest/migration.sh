@@ -3,7 +3,7 @@
 # shellcheck source=tests/sched/nodes.bash
 source "$here/../sched/nodes.bash"
 
-iterations=15000
+iterations=1000
 
 # While the file `gate` exists, restores wait at it.
 gate_criu() {
@@ -52,12 +52,15 @@ has_traffic() {
         -z $(on 1 ss --no-header --tcp state established state close-wait sport = 18515) ]]
 }
 
+# shellcheck disable=SC2016 # the job's shell expands them
 submit_pingpong() {
-    sched 1 submit --node "node$1" -- stdbuf -oL ibv_rc_pingpong --gid-idx 0 --events --chk \
+    sched 1 submit --node "node$1" -- stdbuf -oL sh -c 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"' \
+        "$build/tests/sched/libsched_brake.so" ibv_rc_pingpong --gid-idx 0 --events --chk \
         --iters "$iterations" "${@:2}"
 }
 
 start_server() {
+    touch brake
     server=$(submit_pingpong 1)
     await "the server" is_listening 1
 }
@@ -75,6 +78,7 @@ start_pair() {
 
 expect_ends() {
     local id
+    rm brake
     for id; do
         expect 0 timeout 200 nsenter --target "${holders[1]}" --net "$anyverbs" sched wait "$id"
         contains "$out" "local address" "$iterations iters in"
@@ -107,13 +111,11 @@ test_all() {
     equals "$(job_field 1 "$client" node)" node3
 
     echo "$SECONDS s: a new peer finds a server that has moved"
-    iterations=100
     start_server
     sched 1 migrate "$server" node3
     start_client 3
     expect_ends "$server" "$client"
 
-    iterations=15000
     echo "$SECONDS s: a pair is checkpointed, and restored on another host"
     start_pair
     sched 3 checkpoint "$server" "$client" --output pair --stop

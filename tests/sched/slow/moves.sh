@@ -76,7 +76,7 @@ test_a_target_that_hangs_is_given_up() {
     local id
     id=$(sched 1 submit --node node1 -- a)
     fault 2 restore.after wait
-    denied "node node2: it takes too long" sched 1 migrate "$id" node2
+    denied "node2: it takes too long" sched 1 migrate "$id" node2
     runs_only_on 1 a "$id"
     lift 2 restore.after
     await "the clone to be discarded" has_event a is_discarded@2
