@@ -82,3 +82,16 @@ test_a_job_is_lost_with_its_node_s_folder() {
     expect 3 sched 2 wait "$id"
     equals "$(<job.runs)" run
 }
+
+test_a_lost_job_says_why() {
+    make_cluster 2
+    local id pid
+    id=$(submit_gated 1 node2 job)
+    pid=$(job_field 1 "$id" pid)
+    # Where this fails, its cause must not pass for that of the loss.
+    status_is 1 '.nodes | any(.criu)' || expect 125 sched 1 migrate "$id" node1
+    kill -KILL "$(cut -d ' ' -f 4 "/proc/$pid/stat")"
+    expect 125 sched 1 wait "$id"
+    contains "$err" "its keeper was killed"
+    contains "$(sched 1 status)" "Job $id is lost: its keeper was killed"
+}

@@ -58,8 +58,9 @@ static void pass_members_on(struct agent *agent, av_time now)
     agent->have_members_changed = false;
     struct engine_member *members = allocate(agent->members.count, sizeof *members);
     for (size_t i = 0; i < agent->members.count; i++) {
-        const struct member_card *card = agent->members.items[i];
-        members[i] = (struct engine_member){card->address, !card->silent_since};
+        const struct member *member = agent->members.items[i];
+        members[i] = (struct engine_member){member->card.address,
+                                            member->has_spoken && !member->card.silent_since};
     }
     engine_set_members(agent->engine, members, agent->members.count, now);
     free(members);

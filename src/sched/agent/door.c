@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 #include "sched/agent/clients.h"
+#include "sched/agent/joining.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
 
@@ -128,7 +129,7 @@ static void stick(struct agent *agent, bool is_stuck)
 static void let_in(struct agent *agent, struct watch *door)
 {
     static unsigned remarks;
-    if (agent->connection_count == MOST_CONNECTIONS) {
+    if (agent->connection_count == MOST_CONNECTIONS || is_about_to_join(agent)) {
         stick(agent, true);
         return;
     }

@@ -69,6 +69,9 @@ static void refresh(struct agent *agent, struct job *job)
         record->exit_status =
             (uint8_t)(WIFSIGNALED(state.wait_status) ? 128 + WTERMSIG(state.wait_status)
                                                      : WEXITSTATUS(state.wait_status));
+    if (record->state == JOB_LOST && before != JOB_LOST)
+        snprintf(record->last_error, JOB_TEXT_SIZE,
+                 "its keeper was killed, or its host has restarted");
     job->facts.dropped_bytes = state.dropped_bytes;
     job->is_movable = state.is_movable;
 

@@ -125,6 +125,7 @@ void agent_learn_job(struct agent *agent, const struct job_record *record)
         return;
     struct job_facts facts = {.record = *record};
     if (job) {
+        facts.is_cancelled = job->facts.is_cancelled && !job->path && !job_is_over(record);
         facts.owes_report = job->facts.owes_report;
         facts.is_news_to_home = job->facts.is_news_to_home;
         if (job->path)

@@ -17,7 +17,7 @@ struct job_facts {
     uint64_t boot;                 /* in which it came here */
     uint64_t changed;              /* calendar time */
     uint64_t dropped_bytes;        /* of its output */
-    bool is_cancelled;
+    bool is_cancelled;             /* or, if it is elsewhere, still has to be */
     bool owes_report;
     bool is_news_to_home; /* which may then repeat the start */
 };
@@ -29,8 +29,8 @@ struct job {
     struct watch watch;
     bool is_held, is_movable;
     bool is_being_reported;
-    av_time report_due;
-    uint64_t asked_incarnation; /* of its node, at its home */
+    av_time report_due, pursuit_due;
+    uint64_t asked_incarnation; /* of its node, at its home or witness */
     av_time kill_due;           /* 0 until it has had SIGTERM */
 };
 

@@ -12,11 +12,13 @@
 #define KEY "join"
 #define FIRST_PAUSE (50 * AV_MILLISECOND)
 #define LONGEST_PAUSE AV_SECOND
+#define TIME_TO_JOIN AV_SECOND
 
 struct joining {
     struct agent *agent;
     char *host;
     av_time due, pause;
+    av_time commands_wait_until;
     char reported[REASON_SIZE];
     /* The lookup's. */
     bool is_resolved;
@@ -42,6 +44,7 @@ static void end_call(struct agent *agent, void *joining, enum verdict verdict,
         fail(joining, "its reply is malformed");
     } else {
         remark("joined %s", agent->joining->host);
+        agent->joining->commands_wait_until = 0;
         members_tick(agent, av_clock());
     }
 }
@@ -70,6 +73,13 @@ static void call(void *task)
         fail(joining, joining->why);
     else if (!is_this_node(joining->agent, joining->node))
         call_sync(joining->agent, joining->node, end_call, joining);
+    else
+        joining->commands_wait_until = 0;
+}
+
+bool is_about_to_join(const struct agent *agent)
+{
+    return agent->joining && agent->joining->commands_wait_until > av_clock();
 }
 
 void joining_tick(struct agent *agent, av_time now)
@@ -97,6 +107,8 @@ void joining_open(struct agent *agent, const char *host, uint16_t port)
         return;
     agent->joining = allocate(1, sizeof *agent->joining);
     *agent->joining = (struct joining){.agent = agent, .pause = FIRST_PAUSE};
+    if (agent->members.count == 1)
+        agent->joining->commands_wait_until = av_clock() + TIME_TO_JOIN;
     agent->joining->host = !port               ? format_text("%s", host)
                            : strchr(host, ':') ? format_text("[%s]:%u", host, port)
                                                : format_text("%s:%u", host, port);

@@ -71,6 +71,7 @@ void members_open(struct agent *agent, const char *name)
     snprintf(card->name, sizeof card->name, "%s", name ? name : own_address(agent));
     gethostname(card->hostname, sizeof card->hostname - 1);
     card->incarnation = mesh_incarnation(agent->mesh);
+    agent->self->has_spoken = true;
     catalog_add(&agent->members, agent->self);
     agent->have_members_changed = true;
     journal_each(agent->journal, KEY_PREFIX, load, agent);
@@ -96,10 +97,26 @@ bool is_reachable(const struct agent *agent, const char *node)
     return member && !member->card.silent_since;
 }
 
+const char *next_reachable_node(const struct agent *agent)
+{
+    const struct catalog *members = &agent->members;
+    const size_t own = catalog_place(members, own_address(agent));
+    for (size_t step = 1; step < members->count; step++) {
+        const struct member_card *card = members->items[(own + step) % members->count];
+        if (!card->silent_since)
+            return card->address;
+    }
+    return NULL;
+}
+
 void members_hear(struct agent *agent, const char *node)
 {
     struct member *member = catalog_find(&agent->members, node);
-    if (!member || !member->card.silent_since)
+    if (!member)
+        return;
+    agent->have_members_changed |= !member->has_spoken;
+    member->has_spoken = true;
+    if (!member->card.silent_since)
         return;
     remark("%s is back", member->card.name);
     member->card.silent_since = 0;
@@ -149,6 +166,7 @@ void serve_sync(struct client *client, struct field_reader *request)
     if (!catalog_find(&agent->members, card.address))
         remark("%s has joined", card.name);
     learn(agent, &card);
+    members_hear(agent, card.address);
 
     struct member *caller = catalog_find(&agent->members, card.address);
     if (caller && caller->due != AV_NEVER && generation > policies_latest_generation(agent))

@@ -6,7 +6,8 @@
 
 struct member {
     struct member_card card;
-    av_time due; /* for a sync; AV_NEVER during one */
+    av_time due;     /* for a sync; AV_NEVER during one */
+    bool has_spoken; /* to this agent; one that is only remembered may be long gone */
 };
 
 /* With no name, this node goes by its address. */
@@ -14,6 +15,8 @@ void members_open(struct agent *agent, const char *name);
 void members_tick(struct agent *agent, av_time now);
 
 bool is_reachable(const struct agent *agent, const char *node);
+/* The first reachable node after this one, counting round, or NULL. */
+const char *next_reachable_node(const struct agent *agent);
 void members_hear(struct agent *agent, const char *node);
 void members_lose(struct agent *agent, const char *node, const char *why);
 

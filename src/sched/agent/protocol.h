@@ -40,6 +40,7 @@ enum operation {
     ASK_GET_POLICY,      /* -> name, text */
     ASK_CHECK_POLICY,    /* origin, text -> generation of the one in force */
     ASK_SET_POLICY,      /* origin, text, generation -> generation of the one in force */
+    ASK_GIVE_UP,         /* id, the node that it is on */
 
     /* To a job's node: id, ... -> record, ... */
     ASK_FIND = 0x40,

@@ -157,6 +157,7 @@ void carry_out(struct client *client, enum operation operation, struct field_rea
         [ASK_GET_POLICY] = serve_get_policy,
         [ASK_CHECK_POLICY] = serve_check_policy,
         [ASK_SET_POLICY] = serve_set_policy,
+        [ASK_GIVE_UP] = serve_give_up,
         [ASK_OUTPUT] = serve_output,
         [ASK_PING] = serve_ping,
         [ASK_START] = serve_start,

@@ -258,7 +258,7 @@ void starts_tick(struct agent *agent, av_time now)
         if (start->due > now)
             continue;
         const struct job_record *known = agent_job(agent, start->record.id);
-        if (!known || is_later_record(known, &start->record))
+        if (!known || job_is_over(known) || is_later_record(known, &start->record))
             finish(agent, start);
         else if (is_reachable(agent, start->record.node))
             attempt(agent, start);

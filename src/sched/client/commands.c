@@ -47,10 +47,10 @@ static const struct command commands[] = {
      1,
      SIZE_MAX,
      wait_command},
-    {{PREFIX "cancel", "ID...",
+    {{PREFIX "cancel", "[--force] ID...",
       "Sends SIGTERM to all processes of each job, and SIGKILL after five seconds.\n"
       "Returns once they are gone.",
-      NO_OPTIONS},
+      OPTIONS({"force", NULL, "give up jobs whose node is unreachable; they end if it returns"})},
      "end jobs",
      1,
      SIZE_MAX,

@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For an agent that a script has only just put in the background. */
+#define TIME_TO_START (2 * AV_SECOND)
+
 /* Returns a socket, or a negative errno. */
 static int connect_to_own_agent(void)
 {
@@ -22,7 +25,10 @@ static int connect_to_own_agent(void)
 
 struct session session_open(void)
 {
-    const int fd = connect_to_own_agent();
+    const av_time end = av_clock() + TIME_TO_START;
+    int fd;
+    while ((fd = connect_to_own_agent()) == -ECONNREFUSED && av_clock() < end)
+        usleep(10000);
     if (fd == -ECONNREFUSED)
         die(EXIT_OWN_ERROR, "this user has no agent on this node; start one with `anyverbs agent "
                             "--key-file FILE [--join HOST]`");

@@ -133,7 +133,7 @@ static void print_jobs(const struct overview *overview)
     table_free(&table);
     for (size_t i = 0; i < overview->jobs.count; i++) {
         const struct job_record *record = overview->jobs.items[i];
-        if (record->last_error[0])
+        if (record->last_error[0] && (!job_is_over(record) || record->state == JOB_LOST))
             printf("Job %s %s: %s\n", record->id,
                    record->state == JOB_LOST ? "is lost" : "could not be moved",
                    record->last_error);

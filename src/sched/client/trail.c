@@ -94,10 +94,13 @@ static struct reply explain(struct session *session, const struct job_record *re
     } else if (!record->node[0]) {
         verdict = VERDICT_UNKNOWN;
         snprintf(why, sizeof why, "there is no job '%s'; see `anyverbs sched status`", id);
+    } else if (is_unreachable(last) && record->state == JOB_LOST) {
+        verdict = VERDICT_UNKNOWN;
+        snprintf(why, sizeof why, "job %s is lost: %s", id, record->last_error);
     } else if (is_unreachable(last)) {
         snprintf(why, sizeof why, "job %s is on %s, which is unreachable: %s", id, node,
                  reply_why(last));
-    } else if (record->serial == 0) {
+    } else if (record->serial == 0 && !job_is_over(record)) {
         snprintf(why, sizeof why, "job %s is still on its way to %s", id, node);
     } else {
         verdict = VERDICT_UNKNOWN;

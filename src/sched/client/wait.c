@@ -29,10 +29,7 @@ static int status_of(const struct job_record *record)
     if (record->state == JOB_CHECKPOINTED)
         remark("job %s was stopped by a checkpoint", record->id);
     else if (record->state == JOB_LOST)
-        remark("job %s is lost: %s", record->id,
-               record->last_error[0] && !record->pid
-                   ? record->last_error
-                   : "its keeper was killed, or its host has restarted");
+        remark("job %s is lost: %s", record->id, record->last_error);
     else
         return record->exit_status;
     return EXIT_OWN_ERROR;

@@ -125,3 +125,50 @@ test_agents_are_killed_amid_submissions() {
     status_is 3 ".jobs | length == $(wc -l <runs)" || fail "the runs are not those of the status"
     echo "${#ids[@]} jobs were accepted, and $(wc -l <runs) ran"
 }
+
+test_jobs_of_a_silent_node_are_seen_and_can_be_given_up() {
+    make_cluster 3
+    local own sent waiter
+    own=$(sched 2 submit --node node2 sleep 1000)
+    sent=$(sched 1 submit --node node2 sleep 1000)
+    await "the jobs to run" status_is 3 '[.jobs[].state] == ["running", "running"]'
+    sched 3 wait "$sent" 2>remark &
+    waiter=$!
+    kill_agent 2
+    status_is 1 '[.jobs[].state] == ["unreachable", "unreachable"]' || fail "$(sched 1 status)"
+    expect 125 sched 1 cancel "$own"
+    contains "$err" "--force gives it up"
+
+    expect 0 sched 1 cancel --force "$own" "$sent"
+    contains "$err" "job $own is given up" "job $sent is given up"
+    expect 125 wait $waiter
+    contains "$(<remark)" "job $sent is lost: it was given up"
+    kill_agent 3
+    start_agent 3
+    status_is 3 '[.jobs[].state] == ["lost", "lost"]' || fail "$(sched 3 status)"
+    expect 0 sched 3 cancel "$own"
+
+    start_agent 2
+    await "the jobs to end" status_is 1 '[.jobs[].state] == ["cancelled", "cancelled"]'
+    expect 143 sched 3 wait "$own"
+}
+
+test_a_node_that_is_only_remembered_holds_up_no_start() {
+    make_cluster 2 --policy round-robin
+    kill_agent 1
+    cut_off 2
+    start_agent 1
+    # A start that is tried there takes 3 s.
+    on 1 timeout 2.5 sh -c '"$0" sched submit hostname && "$0" sched submit hostname' "$anyverbs" >ids
+    equals "$(sched 1 wait "$(head -1 ids)" "$(tail -1 ids)")" $'host1\nhost1'
+}
+
+test_a_command_may_follow_the_agent_s_start_at_once() {
+    make_nodes 2
+    start_agent 1
+    sched 2 submit --node node1 hostname >id &
+    local submitter=$!
+    launch_agent 2 --join $subnet.1
+    wait $submitter
+    equals "$(sched 2 wait "$(<id)")" host1
+}
