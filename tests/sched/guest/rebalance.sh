@@ -73,16 +73,18 @@ run_jobs() {
     done
 }
 
-# compare NAME SHARE...   sets $saving, in percent. The order turns, so that a drift of the machine's
-# speed touches both alike.
+# compare NAME SHARE...   sets $saving, in percent, and $fewest_moves. The order turns, so that a
+# drift of the machine's speed touches both alike.
 compare() {
     local -A total=([round-robin]=0 [rebalance]=0)
     local order=(round-robin rebalance) repeat policy
+    fewest_moves=$#
     echo "$1: jobs of ${*:2} times about $long_seconds s"
     for ((repeat = 0; repeat < repeats; repeat++)); do
         for policy in "${order[@]}"; do
             run_jobs "$policy" "${@:2}"
             printf '  %-12s %6.1f s, moves: %d\n' "$policy" "$seconds" "$moves"
+            [[ $policy != rebalance ]] || ((moves >= fewest_moves)) || fewest_moves=$moves
             total[$policy]=$(calculate "${total[$policy]} + $seconds")
         done
         order=("${order[1]}" "${order[0]}")
@@ -94,6 +96,7 @@ test_policies() {
     open_nodes
     compare uneven 1 0.1 1 0.1
     judge "time saved, in percent" "$saving" ">= 25"
+    judge "moves in each run" "$fewest_moves" ">= 1"
     compare even 0.5 0.5 0.5 0.5
     judge "time lost, in percent" "-($saving)" "< 3"
     ((misses == 0)) || fail "$misses missed"

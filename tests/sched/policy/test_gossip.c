@@ -124,12 +124,12 @@ static void outside_load_counts_unless_the_cpus_are_shared(void **state)
         struct peer b;
         open_peer(&a, "a", 1);
         open_peer(&b, "b", 2);
-        for (av_time i = 1; i <= 3; i++) {
+        for (av_time i = 1; i <= 10; i++) {
             tell(&a, &b, (struct anyverbs_load){.cpus = 2, .own = 2}, 1, i * AV_SECOND);
             tell(&b, &a, (struct anyverbs_load){.cpus = 2, .outside = 2}, other_machine,
                  i * AV_SECOND);
         }
-        assert_string_equal(engine_place(a.engine, 3 * AV_SECOND), other_machine == 1 ? "b" : "a");
+        assert_string_equal(engine_place(a.engine, 10 * AV_SECOND), other_machine == 1 ? "b" : "a");
         engine_destroy(a.engine);
         engine_destroy(b.engine);
     }

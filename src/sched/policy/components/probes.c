@@ -3,19 +3,26 @@
 
 #include <math.h>
 
-struct cpu_state {
-    double outside;
+enum {
+    OUTSIDE_READINGS = 10
 };
 
-/* Outside load counts once two readings have it, so a passing command moves nothing. */
+struct cpu_state {
+    double outside[OUTSIDE_READINGS];
+    size_t turn;
+};
+
+/* Outside load counts once it has lasted, or a burst of `submit` commands would skew its own jobs.
+ */
 static void read_cpu(struct anyverbs_seat *seat, const struct anyverbs_message *tick)
 {
     (void)tick;
     struct cpu_state *state = seat->state;
     struct anyverbs_load load = seat->calls->reading(seat)->load;
-    const double before = state->outside;
-    state->outside = load.outside;
-    load.outside = seat->parameters[0] * fmin(before, load.outside);
+    state->outside[state->turn++ % OUTSIDE_READINGS] = load.outside;
+    for (size_t i = 0; i < OUTSIDE_READINGS; i++)
+        load.outside = fmin(load.outside, state->outside[i]);
+    load.outside *= seat->parameters[0];
     seat->calls->post(seat, "load", &load, 1);
 }
 
