@@ -113,7 +113,7 @@ const struct anyverbs_component rebalance_manager = {
     .gives = PORTS(PORT("proposal", proposal)),
     .parameters = PARAMETERS([MARGIN] = {"margin", ANYVERBS_NUMBER, 0.5, 0.1, 1e6},
                              [LEAST_LOAD] = {"least-load", ANYVERBS_NUMBER, 0.25, 0.01, 1e6},
-                             [PATIENCE] = {"patience", ANYVERBS_SHARE, 0.05, 0, 1}),
+                             [PATIENCE] = {"patience", ANYVERBS_SHARE, 0.08, 0, 1}),
     .state_size = sizeof(struct imbalance),
     .receive = relieve,
 };
