@@ -16,6 +16,8 @@ add_guest_test(mapping raw 300 $<TARGET_FILE:abi_mapping>)
 if(can_build_sched AND NOT ANYVERBS_SANITIZE)
   add_guest_test(checkpoint auto 900 --criu ${CMAKE_CURRENT_SOURCE_DIR}/three-hosts
                  $<TARGET_FILE:sched_ghosts>)
+  add_guest_test(migration auto 1200 --criu bash ${PROJECT_SOURCE_DIR}/tests/cli/harness.sh
+                 ${PROJECT_BINARY_DIR} ../sched/guest/migration all)
 endif()
 
 # The subjects in which the kernel has a part. Emulation is too slow for all of them.

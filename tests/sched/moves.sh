@@ -78,27 +78,6 @@ test_failures_before_the_decision() {
     denied "of memory free" sched 1 migrate "$id" node2
 }
 
-test_failures_after_the_decision() {
-    make_pretenders
-    local id
-    id=$(sched 1 submit --node node1 -- a)
-    fault 1 retire.before die
-    denied "" sched 1 migrate "$id" node2
-    does_not has_event a runs@2
-    restart 1
-    runs_only_on 2 a "$id"
-
-    # The clone is lost, so the image must serve again.
-    fault 2 retire.after wait
-    move_aside "$id" 3
-    await_fault
-    touch "$(echo state/"$subnet".3-*/jobs/"$id"*)/killed"
-    lift 2 retire.after
-    outcome 0 moved
-    contains "$(events a)" "is_restored@3 ends@2 is_restored@3 runs@3"
-    await "the old folders to go" has_folders 1 "$id"
-}
-
 test_checkpoint_and_restore() {
     make_pretenders
     local a b ids

@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # harness.sh and nodes.bash set variables
-# For slow/migration.sh, in the guest: ibv_rc_pingpong is moved about in mid-run.
+# For the guest, which has the real CRIU: ibv_rc_pingpong is moved about in mid-run.
 # shellcheck source=tests/sched/nodes.bash
 source "$here/../sched/nodes.bash"
 
+TEST_PATIENCE=200
 iterations=1000
 
 # While the file `gate` exists, restores wait at it.
@@ -87,7 +88,12 @@ expect_ends() {
     done
 }
 
+is_next_job_on() {
+    [[ $(job_field 1 "$(sched 1 submit -- true)" node) == "$1" ]]
+}
+
 test_all() {
+    needs ibv_rc_pingpong
     gate_criu
     start_agents
 
@@ -116,11 +122,13 @@ test_all() {
     start_client 3
     expect_ends "$server" "$client"
 
-    echo "$SECONDS s: a pair is checkpointed, and restored on another host"
+    echo "$SECONDS s: a pair is checkpointed, and restored on other hosts"
     start_pair
     sched 3 checkpoint "$server" "$client" --output pair --stop
     local ids
-    mapfile -t ids < <(sched 1 restore pair --node node3)
-    equals "${#ids[@]}" 2
+    sched 1 policy round-robin
+    await "the turn of node 2" is_next_job_on node1
+    mapfile -t ids < <(sched 1 restore pair)
+    equals "$(job_field 1 "${ids[0]}" node) $(job_field 1 "${ids[1]}" node)" "node2 node3"
     expect_ends "${ids[@]}"
 }
