@@ -20,7 +20,7 @@ measured() {
     local name
     for name in "${@:2}"; do
         jq -e --arg name "$name" --arg metric "$1" '[.experiments[].cases[] | select(.case == $name)
-            | .metrics[$metric].median > 0] | length > 0 and all' results.json >/dev/null ||
+            | .metrics[$metric] | values | .median > 0] | length > 0 and all' results.json >/dev/null ||
             fail "no $1 of $name in: $out"
     done
 }
