@@ -23,7 +23,8 @@ int av_whereabouts_own(char **text)
         return -ENOMEM;
     av_process_lock();
     for (struct av_lane *lane = av_lanes_next(NULL); lane; lane = av_lanes_next(lane)) {
-        const struct av_location *home = &lane->endpoint.home, *place = &lane->endpoint.place;
+        const struct av_location *home = &lane->endpoint.home;
+        const struct av_location *place = &lane->endpoint.place;
         if (!lane->endpoint.only_forwards)
             (void)fprintf(stream, "%s %u %s %u\n", av_address_format(&home->address).text,
                           home->port, av_address_format(&place->address).text, place->port);

@@ -85,7 +85,8 @@ equals() {
 
 # refuses STATUS WORDS ARGUMENT...   anyverbs prints one line with those words, on stderr alone
 refuses() {
-    expect "$1" "$anyverbs" "${@:3}"
+    # A command that refuses ends at once, and frees nothing.
+    LSAN_OPTIONS=detect_leaks=0 expect "$1" "$anyverbs" "${@:3}"
     contains "$err" "anyverbs: " "$2"
     [[ $err != *$'\n'* ]] || fail "more than one line: $err"
     equals "$out" ""

@@ -39,7 +39,8 @@ static int by_size(const void *a, const void *b)
 static void print_gaps(const char *name, int64_t *gaps)
 {
     qsort(gaps, MOVES, sizeof *gaps, by_size);
-    printf("%s: median %.3f ms, longest %.3f ms\n", name, (double)gaps[MOVES / 2] / 1e6,
+    const int64_t median = gaps[MOVES / 2];
+    printf("%s: median %.3f ms, longest %.3f ms\n", name, (double)median / 1e6,
            (double)gaps[MOVES - 1] / 1e6);
     fflush(stdout);
 }

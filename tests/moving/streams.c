@@ -128,7 +128,8 @@ static void qps_of_one_process_move_together(struct test_side *side)
     struct tour tour = tour_plan(side);
     if (side->is_responder)
         return;
-    struct test_end *first = test_open(side, NULL), *second = test_open(side, NULL);
+    struct test_end *first = test_open(side, NULL);
+    struct test_end *second = test_open(side, NULL);
     test_join(first, second);
     while (tour.moves < 4) {
         test_ping_locally(first, second);

@@ -33,7 +33,8 @@ void tour_resume(struct tour *tour)
     static const char *const backends[] = {"tcp", "auto", "udp", "tcp", "auto", "udp", "auto"};
     const char *backend = getenv("ANYVERBS_BACKEND");
     const bool takes_turns = !tour->keeps_backend && backend && strcmp(backend, "auto") == 0;
-    if (strcmp(getenv("ANYVERBS_INTERFACE"), "lo") != 0)
+    const char *interface = getenv("ANYVERBS_INTERFACE");
+    if (interface && strcmp(interface, "lo") != 0)
         CHECK_SYS(setns(tour->hosts[(tour->moves + 1) % 2], CLONE_NEWNET));
     tour->moves++;
     expect_success(anyverbs_resume(
@@ -53,7 +54,8 @@ void tour_stay(void)
 
 void tour_swap_whereabouts(struct test_side *side, int (*take)(const char *, char *, size_t))
 {
-    char own[1024] = "", theirs[1024];
+    char own[1024] = "";
+    char theirs[1024];
     char *text = NULL;
     CHECK_EQ(anyverbs_whereabouts(&text), 0);
     snprintf(own, sizeof own, "%s", text);

@@ -191,3 +191,14 @@ test_another_user_is_refused() {
     await "the refusal" grep -q "refused a command of user 65534" agent1.log
     status_is 1 '.jobs == []' || fail "$(sched 1 status)"
 }
+
+test_the_state_goes_where_it_can_be_written() {
+    make_nodes 1
+    on 1 sh -ec 'mount --no-mtab --types tmpfs --read-only none /var/tmp
+        mount --no-mtab --bind /tmp /tmp; mount --no-mtab --options remount,bind,ro /tmp'
+    nsenter --target "${holders[1]}" --net --uts --mount "$anyverbs" agent --key-file "$scratch/key" \
+        </dev/null &>agent1.log &
+    agents[1]=$!
+    await "the agent" has_agent 1
+    contains "$(<agent1.log)" "in /dev/shm/anyverbs-"
+}

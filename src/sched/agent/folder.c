@@ -1,6 +1,7 @@
 #include "sched/agent/folder.h"
 
 #include "cli/report.h"
+#include "tool/arrays.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,9 +33,22 @@ static void require_own(const char *path, mode_t forbidden)
             path);
 }
 
+/* The first outlasts a restart of the host, but a container's root may be read-only. Not TMPDIR,
+ * which may be another for the next agent. */
+static const char *usual_place(void)
+{
+    static const char *const places[] = {"/var/tmp", "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (access(places[i], W_OK | X_OK) == 0)
+            return places[i];
+    die(EXIT_OWN_ERROR,
+        "none of /var/tmp, /tmp and /dev/shm can be written; name a folder with --state");
+}
+
 static char *open_parent(const char *given)
 {
-    char *path = given ? format_text("%s", given) : format_text("/var/tmp/anyverbs-%u", geteuid());
+    char *path =
+        given ? format_text("%s", given) : format_text("%s/anyverbs-%u", usual_place(), geteuid());
     make_folder(path);
     if (!given)
         require_own(path, S_IRWXG | S_IRWXO);

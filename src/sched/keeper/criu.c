@@ -39,7 +39,7 @@ struct run {
     char program[PATH_MAX];
     const char *const *argv;
     const int *pipes; /* that it inherits, or NULL */
-    int pid_space, mount_space, images, log;
+    int pid_space, mount_space, root, images, log;
 };
 
 static noreturn void give_up(const char *line)
@@ -55,8 +55,9 @@ static noreturn void enter_and_run(const struct run *run)
     int status = 0;
     (void)dup2(run->log, STDOUT_FILENO);
     (void)dup2(run->log, STDERR_FILENO);
+    /* Entering a mount namespace undoes a chroot. */
     if (setns(run->pid_space, CLONE_NEWPID) != 0 || setns(run->mount_space, CLONE_NEWNS) != 0 ||
-        fchdir(run->images) != 0)
+        fchdir(run->root) != 0 || chroot(".") != 0 || fchdir(run->images) != 0)
         give_up("Error: can't enter the job's namespaces\n");
     /* If the keeper is killed, nothing of it may seem to live on. */
     for (int fd = FD_RECORD; fd <= FD_CALLS; fd++)
@@ -68,7 +69,7 @@ static noreturn void enter_and_run(const struct run *run)
         (void)sigemptyset(&none);
         (void)sigprocmask(SIG_SETMASK, &none, NULL);
         execv(run->program, (char *const *)(uintptr_t)run->argv);
-        give_up("Error: can't run criu\n");
+        give_up("Error: can't run criu in the job's namespaces\n");
     }
     closefrom(STDERR_FILENO + 1);
     if (criu < 0 || waitpid(criu, &status, 0) < 0 || !WIFEXITED(status))
@@ -76,10 +77,10 @@ static noreturn void enter_and_run(const struct run *run)
     _exit(WEXITSTATUS(status));
 }
 
-static int open_space(pid_t init, const char *kind)
+static int open_part(pid_t init, const char *part)
 {
     char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/ns/%s", init, kind);
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", init, part);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -90,12 +91,14 @@ static int run_criu(pid_t init, const char *const *argv, const int *pipes, int i
     int error = criu_find(run.program, why);
     if (error)
         return error;
-    run.pid_space = open_space(init, "pid");
-    run.mount_space = open_space(init, "mnt");
+    run.pid_space = open_part(init, "ns/pid");
+    run.mount_space = open_part(init, "ns/mnt");
+    run.root = open_part(init, "root");
     run.log = openat(FD_FOLDER, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC,
                      S_IRUSR | S_IWUSR);
     int status = 0;
-    const pid_t child = run.pid_space < 0 || run.mount_space < 0 || run.log < 0 ? -1 : fork();
+    const pid_t child =
+        run.pid_space < 0 || run.mount_space < 0 || run.root < 0 || run.log < 0 ? -1 : fork();
     if (child == 0)
         enter_and_run(&run);
     if (child < 0 || waitpid(child, &status, 0) < 0) {
@@ -107,6 +110,7 @@ static int run_criu(pid_t init, const char *const *argv, const int *pipes, int i
     }
     keeper_close(&run.pid_space);
     keeper_close(&run.mount_space);
+    keeper_close(&run.root);
     keeper_close(&run.log);
     return error;
 }

@@ -132,13 +132,11 @@ pid_t warden_start_plainly(const struct order *order, const char *control_name,
 }
 
 /* CRIU can't dump files that were opened in another mount namespace, such as this very program. */
-static noreturn void become_warden(const struct order *order, const char *control_name,
-                                   const int pipes[STREAMS])
+static noreturn void become_warden(const char *own_path, const struct order *order,
+                                   const char *control_name, const int pipes[STREAMS])
 {
-    char path[PATH_MAX] = "";
     take_streams(pipes);
-    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0)
-        execl(path, program_invocation_short_name, ROLE_WARDEN, control_name, NULL);
+    execl(own_path, program_invocation_short_name, ROLE_WARDEN, control_name, NULL);
     guard(order, control_name);
 }
 
@@ -163,10 +161,13 @@ static noreturn void become_init(const struct order *order, const char *control_
 {
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)prctl(PR_SET_NAME, "anyverbs-init");
+    /* From a new mount namespace, the path would lead out of a chroot. */
+    char own_path[PATH_MAX] = "";
+    (void)!readlink("/proc/self/exe", own_path, sizeof own_path - 1);
     int error = furnish(order ? FIRST_PID + keeper % PID_SPREAD : 0);
     const pid_t warden = !error && order ? fork() : 1;
     if (warden == 0)
-        become_warden(order, control_name, pipes);
+        become_warden(own_path, order, control_name, pipes);
     if (warden < 0)
         error = errno;
     (void)signal(SIGCHLD, SIG_IGN);

@@ -27,6 +27,18 @@ has_probed() {
     grep -qs -e '^yes' -e failed state/"$subnet".1-*/criu-probe
 }
 
+# launch_jailed_agent N OPTION...   in a chroot, which entering a job's mount namespace would undo
+launch_jailed_agent() {
+    cat >jailed <<SCRIPT
+#!/bin/sh -e
+mkdir /run/jail
+mount --rbind / /run/jail
+exec chroot /run/jail $anyverbs "\$@"
+SCRIPT
+    chmod +x jailed
+    anyverbs=$scratch/jailed launch_agent "$@"
+}
+
 # The nodes share a kernel, so one trial of CRIU serves all.
 start_agents() {
     local first node
@@ -38,8 +50,9 @@ start_agents() {
     for node in 2 3; do
         mkdir -m 700 "${first/$subnet.1/$subnet.$node}"
         cp "$first/criu-probe" "${first/$subnet.1/$subnet.$node}"
-        launch_agent $node --join "$subnet.1"
     done
+    launch_jailed_agent 2 --join "$subnet.1"
+    launch_agent 3 --join "$subnet.1"
     await "all to meet" sees_nodes 1 3
 }
 
