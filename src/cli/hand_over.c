@@ -4,6 +4,7 @@
 #include "cli/report.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,14 +25,32 @@ static noreturn void become(const char *program, char *command, char **words)
     die(EXIT_OWN_ERROR, "can't run %s: %s", line[0], strerror(errno));
 }
 
-static noreturn void become_reporter(char *command, char **words)
+/* Where a library is missing, the build leaves its program out. */
+struct optional_program {
+    bool is_built;
+    const char *path;
+    const char *needs;
+};
+
+static const struct optional_program reporter = {
+    HAS_REPORT_PROGRAM, "lib/anyverbs/anyverbs-report",
+    "libncurses-dev and libjansson-dev (Fedora: ncurses-devel and jansson-devel)"};
+static const struct optional_program placer = {
+    HAS_PLACE_PROGRAM, "lib/anyverbs/anyverbs-place",
+    "libjansson-dev and libscotch-dev (Fedora: jansson-devel and scotch-devel)"};
+static const struct optional_program scheduler = {
+    HAS_SCHED_PROGRAM, "lib/anyverbs/anyverbs-sched",
+    "libjansson-dev, librdmacm-dev and zlib1g-dev (Fedora: jansson-devel, rdma-core-devel and "
+    "zlib-devel)"};
+
+static noreturn void become_optional(const struct optional_program *program, char *command,
+                                     char **words)
 {
-    if (!HAS_REPORT_PROGRAM)
+    if (!program->is_built)
         die(EXIT_OWN_ERROR,
-            "this build has no `anyverbs %s`; install libncurses-dev and libjansson-dev (Fedora: "
-            "ncurses-devel and jansson-devel), and run cmake and the build again",
-            command);
-    become("lib/anyverbs/anyverbs-report", command, words);
+            "this build has no `anyverbs %s`; install %s, and run cmake and the build again",
+            command, program->needs);
+    become(program->path, command, words);
 }
 
 void become_bench(char **words)
@@ -41,32 +60,22 @@ void become_bench(char **words)
 
 void become_top(char **words)
 {
-    become_reporter((char[]){"top"}, words);
+    become_optional(&reporter, (char[]){"top"}, words);
 }
 
 void become_report(char **words)
 {
-    become_reporter((char[]){"report"}, words);
-}
-
-static noreturn void become_placer(char *command, char **words)
-{
-    if (!HAS_PLACE_PROGRAM)
-        die(EXIT_OWN_ERROR,
-            "this build has no `anyverbs %s`; install libjansson-dev and libscotch-dev (Fedora: "
-            "jansson-devel and scotch-devel), and run cmake and the build again",
-            command);
-    become("lib/anyverbs/anyverbs-place", command, words);
+    become_optional(&reporter, (char[]){"report"}, words);
 }
 
 void become_graph(char **words)
 {
-    become_placer((char[]){"graph"}, words);
+    become_optional(&placer, (char[]){"graph"}, words);
 }
 
 void become_place(char **words)
 {
-    become_placer((char[]){"place"}, words);
+    become_optional(&placer, (char[]){"place"}, words);
 }
 
 void become_probe(char **words)
@@ -74,23 +83,12 @@ void become_probe(char **words)
     become("lib/anyverbs/anyverbs-probe", NULL, words);
 }
 
-static noreturn void become_scheduler(char *command, char **words)
-{
-    if (!HAS_SCHED_PROGRAM)
-        die(EXIT_OWN_ERROR,
-            "this build has no `anyverbs %s`; install libjansson-dev, librdmacm-dev and zlib1g-dev "
-            "(Fedora: jansson-devel, rdma-core-devel and zlib-devel), and run cmake and the build "
-            "again",
-            command);
-    become("lib/anyverbs/anyverbs-sched", command, words);
-}
-
 void become_agent(char **words)
 {
-    become_scheduler((char[]){"agent"}, words);
+    become_optional(&scheduler, (char[]){"agent"}, words);
 }
 
 void become_sched(char **words)
 {
-    become_scheduler((char[]){"sched"}, words);
+    become_optional(&scheduler, (char[]){"sched"}, words);
 }

@@ -8,12 +8,12 @@
 
 int files_open_folder(int folder, const char *name)
 {
-    return (int)av_system_result(openat(folder, name, O_RDONLY | O_DIRECTORY));
+    return (int)av_system_result(openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 int files_write(int folder, const char *name, const char *text)
 {
-    const int fd = openat(folder, name, O_WRONLY);
+    const int fd = openat(folder, name, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
     const int result = write(fd, text, strlen(text)) < 0 ? -errno : 0;
@@ -31,7 +31,7 @@ int files_write_number(int folder, const char *name, unsigned long number)
 int files_read(int folder, const char *name, char *text, size_t room)
 {
     text[0] = '\0';
-    const int fd = openat(folder, name, O_RDONLY);
+    const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
     const long length = av_system_result(read(fd, text, room - 1));
@@ -44,7 +44,7 @@ int files_read(int folder, const char *name, char *text, size_t room)
 
 FILE *files_open(int folder, const char *name)
 {
-    const int fd = openat(folder, name, O_RDONLY);
+    const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (!file && fd >= 0)
         close(fd);
