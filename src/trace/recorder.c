@@ -138,8 +138,11 @@ AV_ASIDE static bool resume(void)
     return state == RECORDING;
 }
 
-static bool takes_events(const struct av_worker *worker)
+/* A thread of MPI's own may have been amid a verbs call as MPI_Init returned. */
+static bool takes_event(const struct av_worker *worker, const struct av_trace_event *event)
 {
+    if (recorder.is_mpi && event->kind >= AV_TRACE_QP)
+        return false;
     return (atomic_load_explicit(&state, memory_order_relaxed) == RECORDING &&
             worker->lock_depth == 1) ||
            resume();
@@ -157,7 +160,7 @@ static void append(const struct av_trace_event *event)
 AV_HOT void av_trace_write(struct av_trace_event *event)
 {
     struct av_worker *worker = &av_own_waiter.worker;
-    if (!takes_events(worker))
+    if (!takes_event(worker, event))
         return;
     stamp(worker, event);
     av_worker_begin_segment(worker);
@@ -166,7 +169,7 @@ AV_HOT void av_trace_write(struct av_trace_event *event)
 
 void av_trace_write_timeless(struct av_trace_event *event)
 {
-    if (!takes_events(&av_own_waiter.worker))
+    if (!takes_event(&av_own_waiter.worker, event))
         return;
     event->at = recorder.latest;
     event->work = (struct av_trace_work){0};
