@@ -63,6 +63,15 @@ static pid_t parent_of(pid_t pid)
     return (pid_t)parent;
 }
 
+static bool is_stopped(pid_t pid)
+{
+    char *status = process_file(pid, "stat", NULL);
+    const char *after_name = status ? strrchr(status, ')') : NULL;
+    const bool has_stopped = after_name && strncmp(after_name, ") T", strlen(") T")) == 0;
+    free(status);
+    return has_stopped;
+}
+
 static void add_listed_children(struct family *family, pid_t parent)
 {
     DIR *threads = list_threads(parent);
@@ -176,9 +185,14 @@ void family_stop(const struct record *record)
     for (unsigned round = 0; has_news && round < MOST_ROUNDS_OF_STOPPING; round++) {
         const struct family now = family_of_job(record);
         has_news = false;
-        for (size_t i = 0; i < now.count; i++)
-            has_news |= !family_has(&before, now.pids[i]);
-        signal_each(&now, SIGSTOP);
+        for (size_t i = 0; i < now.count; i++) {
+            if (family_has(&before, now.pids[i]))
+                continue;
+            has_news = true;
+            /* A second one would stay pending, and CRIU then fails. */
+            if (!is_stopped(now.pids[i]))
+                (void)kill(now.pids[i], SIGSTOP);
+        }
         free(before.pids);
         before = now;
     }
