@@ -75,9 +75,9 @@ static void forget_in_child(struct av_fork_hook *hook)
 
 static bool is_own_home(const struct av_location *home)
 {
-    EACH_LANE(lane)
-    if (av_location_equal(&lane->endpoint.home, home))
-        return true;
+    EACH_LANE (lane)
+        if (av_location_equal(&lane->endpoint.home, home))
+            return true;
     return false;
 }
 
@@ -85,8 +85,7 @@ static bool is_own_home(const struct av_location *home)
 static int refuse_absent_peers(struct av_reason *why)
 {
     int error = 0;
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         av_lock(&lane->lock);
         AV_LIST_EACH (node, &lane->endpoint.peers) {
             const struct av_peer *peer = AV_CONTAINER(node, struct av_peer, in_endpoint);
@@ -110,9 +109,9 @@ static int check(const struct av_node *node, struct av_reason *why)
     if (node && av_node_packets(node))
         return av_fail(why, EOPNOTSUPP, "connections of the %s backend can't be moved",
                        node->settings.backend);
-    EACH_LANE(lane)
-    if (lane->endpoint.only_forwards)
-        return av_fail(why, EOPNOTSUPP, "the process forwards for others, and so must stay");
+    EACH_LANE (lane)
+        if (lane->endpoint.only_forwards)
+            return av_fail(why, EOPNOTSUPP, "the process forwards for others, and so must stay");
     AV_LIST_EACH (link, &moving.hooks) {
         const int error = hook_of(link)->check ? hook_of(link)->check(hook_of(link), why) : 0;
         if (error)
@@ -127,8 +126,7 @@ static int await_farewells(struct av_reason *why)
     const av_time deadline = av_clock() + AV_LONGEST_LEAVING;
     for (;; av_nap()) {
         struct av_location awaited = {0};
-        EACH_LANE(lane)
-        {
+        EACH_LANE (lane) {
             av_lane_enter(lane);
             av_lane_progress(lane, lane->endpoint.now);
             const struct av_peer *peer = av_absence_awaited(&lane->endpoint);
@@ -151,8 +149,7 @@ static void await_welcomes(void)
     const av_time deadline = av_clock() + LONGEST_WELCOMING;
     for (;; av_nap()) {
         bool is_welcomed = true;
-        EACH_LANE(lane)
-        {
+        EACH_LANE (lane) {
             av_lane_enter(lane);
             av_lane_progress(lane, lane->endpoint.now);
             is_welcomed &= av_absence_is_welcomed(&lane->endpoint);
@@ -165,12 +162,11 @@ static void await_welcomes(void)
 
 static void return_to_peers(void)
 {
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         av_lane_enter(lane);
         av_absence_return(&lane->endpoint, moving.wait_for_peers);
-        EACH_LANE(other)
-        av_absence_expect(&lane->endpoint, &other->endpoint.home, &other->endpoint.place);
+        EACH_LANE (other)
+            av_absence_expect(&lane->endpoint, &other->endpoint.home, &other->endpoint.place);
         av_timers_run(&lane->endpoint.timers, lane->endpoint.now);
         av_lane_leave(lane);
     }
@@ -186,8 +182,7 @@ static void close_sockets(struct av_lane *lane)
 
 static void part(void)
 {
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         lane->awaits_daemons = lane->has_daemons;
         av_daemons_stop(lane);
         av_lane_enter(lane);
@@ -218,8 +213,7 @@ static int pause_locked(uint32_t seconds, bool is_with_peers, struct av_reason *
     moving.ends_at = av_clock() + seconds * AV_SECOND;
     moving.wait_for_peers = is_with_peers ? AV_MIN(seconds * AV_SECOND, LONGEST_WAIT_FOR_PEERS) : 0;
     moving.is_paused = true;
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         av_lane_enter(lane);
         av_absence_leave(&lane->endpoint, seconds);
         av_lane_leave(lane);
@@ -292,14 +286,12 @@ static int reopen_all(struct av_node *node, const struct av_site *site, struct a
     int error = 0;
     node->site = *site;
     node->has_moved = true;
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         av_lock(&lane->lock);
         error = error ? error : reopen(lane, why);
         av_unlock(&lane->lock);
     }
-    EACH_LANE(lane)
-    {
+    EACH_LANE (lane) {
         av_lock(&lane->lock);
         if (error)
             close_sockets(lane);
@@ -353,9 +345,9 @@ int av_moving_resume(av_backend_chooser *choose, const char *interface, const ch
         error = move_node(node, choose, interface, backend, why);
     if (!error) {
         return_to_peers();
-        EACH_LANE(lane)
-        if (lane->awaits_daemons && av_daemons_start(lane) != 0)
-            av_warn("can't start the daemons again, so the QPs of a lane stay silent");
+        EACH_LANE (lane)
+            if (lane->awaits_daemons && av_daemons_start(lane) != 0)
+                av_warn("can't start the daemons again, so the QPs of a lane stay silent");
         AV_LIST_EACH (link, &moving.hooks)
             if (hook_of(link)->resume)
                 hook_of(link)->resume(hook_of(link), node);
