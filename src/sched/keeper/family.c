@@ -54,22 +54,22 @@ static struct family everybody(void)
     return all;
 }
 
-static pid_t parent_of(pid_t pid)
-{
-    char *status = process_file(pid, "stat", NULL);
-    const char *after_name = status ? strrchr(status, ')') : NULL;
-    const long parent = after_name ? strtol(after_name + strlen(") S "), NULL, 10) : 0;
-    free(status);
-    return (pid_t)parent;
-}
+/* Zeroes for a process that has gone. */
+struct standing {
+    char state;
+    pid_t parent;
+};
 
-static bool is_stopped(pid_t pid)
+static struct standing standing_of(pid_t pid)
 {
+    struct standing standing = {0};
     char *status = process_file(pid, "stat", NULL);
     const char *after_name = status ? strrchr(status, ')') : NULL;
-    const bool has_stopped = after_name && strncmp(after_name, ") T", strlen(") T")) == 0;
+    if (after_name)
+        standing = (struct standing){after_name[strlen(") ")],
+                                     (pid_t)strtol(after_name + strlen(") S "), NULL, 10)};
     free(status);
-    return has_stopped;
+    return standing;
 }
 
 static void add_listed_children(struct family *family, pid_t parent)
@@ -93,7 +93,7 @@ static struct family search_below(pid_t ancestor)
     struct family all = everybody();
     pid_t *parents = allocate(all.count + 1, sizeof *parents);
     for (size_t i = 0; i < all.count; i++)
-        parents[i] = parent_of(all.pids[i]);
+        parents[i] = standing_of(all.pids[i]).parent;
     for (size_t next = 0; next <= family.count && next <= all.count; next++) {
         const pid_t parent = next == 0 ? ancestor : family.pids[next - 1];
         for (size_t i = 0; i < all.count; i++)
@@ -151,7 +151,7 @@ struct family family_of_job(const struct record *record)
 bool family_is_split(const struct record *record)
 {
     const struct family family = family_below(record->root);
-    const bool is_split = family.count > 1 && parent_of(family.pids[1]) == record->root;
+    const bool is_split = family.count > 1 && standing_of(family.pids[1]).parent == record->root;
     free(family.pids);
     return is_split;
 }
@@ -190,7 +190,7 @@ void family_stop(const struct record *record)
                 continue;
             has_news = true;
             /* A second one would stay pending, and CRIU then fails. */
-            if (!is_stopped(now.pids[i]))
+            if (standing_of(now.pids[i]).state != 'T')
                 (void)kill(now.pids[i], SIGSTOP);
         }
         free(before.pids);
