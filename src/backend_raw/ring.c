@@ -5,6 +5,7 @@
  * it goes, and small frames and batches stay in one order. */
 #include "backend_raw/filter.h"
 #include "backend_raw/raw.h"
+#include "core/numbers.h"
 #include "core/system.h"
 
 #include <linux/if_packet.h>
@@ -20,7 +21,6 @@ enum {
     FRAME_OVERHEAD = 300,
     SLOTS_PER_CALL = 16,
     BATCHES_PER_CALL = 4,
-    CACHE_LINE = 64,
 };
 
 static int map_ring(struct av_ring *ring, int fd, uint32_t frame_bytes)
@@ -170,8 +170,8 @@ bool av_raw_receive(struct av_transport *transport, unsigned events, av_time now
         if (!(status & TP_STATUS_USER))
             break;
         /* Another core has just written these lines: ask for them all at once. */
-        __builtin_prefetch((const uint8_t *)slot + CACHE_LINE);
-        __builtin_prefetch((const uint8_t *)slot + 2 * CACHE_LINE);
+        __builtin_prefetch((const uint8_t *)slot + AV_CACHE_LINE);
+        __builtin_prefetch((const uint8_t *)slot + 2 * AV_CACHE_LINE);
         ring->next++;
         /* Checked by the card, or never on a wire. */
         const bool is_verified = status & (TP_STATUS_CSUM_VALID | TP_STATUS_CSUMNOTREADY);

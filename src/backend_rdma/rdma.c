@@ -6,12 +6,9 @@
 #include "seal/key_file.h"
 #include "verbs/private_abi.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 
 static const char *selected_backend(void)
 {
@@ -24,21 +21,10 @@ bool av_rdma_is_selected(void)
     return strcmp(selected_backend(), av_backend_rdma.name) == 0;
 }
 
-static bool lists_a_node(int folder)
+static bool is_node(int folder, const char *name, void *context)
 {
-    _Alignas(struct dirent64) char entries[1024];
-    long length;
-    while ((length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < length;) {
-            const char *entry = entries + at;
-            if (strncmp(entry + offsetof(struct dirent64, d_name), "uverbs", strlen("uverbs")) == 0)
-                return true;
-            unsigned short size;
-            memcpy(&size, entry + offsetof(struct dirent64, d_reclen), sizeof size);
-            at += size;
-        }
-    }
-    return false;
+    (void)folder, (void)context;
+    return strncmp(name, "uverbs", strlen("uverbs")) == 0;
 }
 
 /* By system calls alone, since the view adds our own node to this folder. */
@@ -46,12 +32,7 @@ static bool kernel_has_devices(void)
 {
     char path[IBV_SYSFS_PATH_MAX + sizeof "/class/infiniband_verbs"];
     (void)snprintf(path, sizeof path, "%s/class/infiniband_verbs", ibv_get_sysfs_path());
-    const int saved_errno = errno;
-    int folder = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool has_any = folder >= 0 && lists_a_node(folder);
-    av_close(&folder);
-    errno = saved_errno;
-    return has_any;
+    return av_visit_folder(path, is_node, NULL);
 }
 
 bool av_rdma_is_beside_ours(void)

@@ -1,12 +1,9 @@
 #include "backend_rdma/records.h"
+#include "core/numbers.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    CACHE_LINE = 64
-};
 
 static struct av_record *record_at(struct av_list *node)
 {
@@ -38,8 +35,8 @@ static struct av_record *find_spare(struct av_pool *pool)
 {
     if (!av_list_is_empty(&pool->spare))
         return record_at(pool->spare.next);
-    const size_t bytes = (pool->record_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    struct av_record *record = aligned_alloc(CACHE_LINE, bytes);
+    const size_t bytes = (pool->record_bytes + AV_CACHE_LINE - 1) / AV_CACHE_LINE * AV_CACHE_LINE;
+    struct av_record *record = aligned_alloc(AV_CACHE_LINE, bytes);
     if (record) {
         memset(record, 0, bytes);
         av_list_init(&record->in_pool);

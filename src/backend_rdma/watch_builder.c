@@ -2,12 +2,9 @@
 #include "backend_rdma/batch.h"
 #include "backend_rdma/libraries.h"
 #include "monitor/waiter.h"
+#include "util/newer_verbs.h"
 
 #include <stdlib.h>
-
-enum {
-    WITH_ATOMIC_WRITE = 1 << 12 /* newer than the oldest headers that we build with */
-};
 
 typedef void atomic_write_call(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
                                const void *word);
@@ -243,7 +240,7 @@ void av_real_builder_attach(struct av_real_qp *record, struct ibv_qp_ex *qp,
         WRAP(wr_set_xrc_srqn);
     }
 #undef WRAP
-    if (attr->send_ops_flags & WITH_ATOMIC_WRITE)
+    if (attr->send_ops_flags & AV_QP_EX_WITH_ATOMIC_WRITE)
         wrap_atomic_write(builder, qp);
 }
 

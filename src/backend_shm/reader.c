@@ -8,7 +8,6 @@ enum {
     /* Telling the writer how far we are costs a fence, so it hears only at each such share of a
      * ring. */
     REPORTS_PER_LAP = 4,
-    CACHE_LINE = 64,
     PREFETCH_BYTES = 1024,
 };
 
@@ -37,7 +36,7 @@ static bool take_bulk(struct av_shm_connection *connection, uint32_t end, uint32
     const uint32_t offset = (end - length) & (size - 1);
     connection->reader.bulk_read = end;
     /* Parsing would wait for one line after the other. */
-    for (uint32_t at = 0; at < AV_MIN(length, PREFETCH_BYTES); at += CACHE_LINE)
+    for (uint32_t at = 0; at < AV_MIN(length, PREFETCH_BYTES); at += AV_CACHE_LINE)
         __builtin_prefetch(&connection->reader.bulk[(offset + at) & (size - 1)]);
     return length <= size - offset &&
            av_peer_deliver(connection->path->path.peer, &connection->reader.bulk[offset], length);

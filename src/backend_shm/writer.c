@@ -17,7 +17,6 @@ enum {
     FRAGMENTS_PER_AREA = 4,
     /* What is waiting, a header, and its loan. */
     CELLS_PER_PIECE = 3,
-    CACHE_LINE = 64,
     PREFETCH_BYTES = 512,
 };
 
@@ -61,7 +60,7 @@ static void publish_waiting(struct av_shm_connection *connection)
         atomic_store_explicit(&cell->place, writer->run_end, memory_order_relaxed);
         publish(writer, cell, AV_CELL_BULK, writer->run_end - writer->run_start);
         writer->run_start = writer->run_end =
-            (writer->run_end + CACHE_LINE - 1) & ~(CACHE_LINE - 1U);
+            (writer->run_end + AV_CACHE_LINE - 1) & ~(AV_CACHE_LINE - 1U);
     }
 }
 
@@ -132,7 +131,7 @@ static bool has_room(const struct av_shm_connection *connection, uint32_t copied
 {
     const struct av_shm_writer *writer = &connection->writer;
     const uint32_t length = writer->pending_bytes + copied;
-    const uint32_t end = writer->run_end + skip_before(connection, length) + length + CACHE_LINE;
+    const uint32_t end = writer->run_end + skip_before(connection, length) + length + AV_CACHE_LINE;
     return has_cells(connection) && end - writer->bulk_read <= connection->sizes.bulk_bytes &&
            (!is_lent || (writer->loans_made - writer->loans_read < AV_SHM_LOANS &&
                          writer->lent_bytes < MOST_LENT_BYTES));

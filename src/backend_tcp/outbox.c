@@ -14,7 +14,6 @@ enum {
     /* More would only make other QPs' short pieces wait longer. */
     MOST_REFERENCED_BYTES = 256 * 1024,
     SMALLEST_PADDED_PAYLOAD = 8192,
-    CACHE_LINE = 64,
 };
 
 static void drop_first(struct av_outbox *outbox)
@@ -61,7 +60,7 @@ static uint32_t padding_before(const struct av_outbox *outbox, uint32_t header_l
     if (payload->length < SMALLEST_PADDED_PAYLOAD)
         return 0;
     const size_t place = outbox->copied_bytes + outbox->referenced_bytes + header_length;
-    return CACHE_LINE + (uint32_t)(((uintptr_t)payload->bytes - place) % CACHE_LINE);
+    return AV_CACHE_LINE + (uint32_t)(((uintptr_t)payload->bytes - place) % AV_CACHE_LINE);
 }
 
 bool av_outbox_add(struct av_outbox *outbox, const uint8_t *header, uint32_t header_length,

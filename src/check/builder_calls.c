@@ -3,13 +3,13 @@
 #include "check/report.h"
 #include "check/requests.h"
 #include "check/tables.h"
+#include "util/newer_verbs.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    WITH_ATOMIC_WRITE = 1 << 12, /* newer than the oldest headers that we build with */
-    KNOWN_OPERATIONS = ((IBV_QP_EX_WITH_TSO << 1) - 1) | WITH_ATOMIC_WRITE,
+    KNOWN_OPERATIONS = ((IBV_QP_EX_WITH_TSO << 1) - 1) | AV_QP_EX_WITH_ATOMIC_WRITE,
 };
 
 typedef void atomic_write_call(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
@@ -238,6 +238,6 @@ void av_wrap_builder(struct av_qp_record *record, struct ibv_qp_ex *qp, uint64_t
     WRAP(wr_set_inline_data);
     WRAP(wr_set_inline_data_list);
 #undef WRAP
-    if (operations & WITH_ATOMIC_WRITE)
+    if (operations & AV_QP_EX_WITH_ATOMIC_WRITE)
         wrap_atomic_write(builder, qp);
 }

@@ -91,7 +91,7 @@ const char *av_opcode_name(enum ibv_wr_opcode opcode)
         ENTRY(IBV_WR_, TSO),
         ENTRY(IBV_WR_, DRIVER1),
         {14, "FLUSH"},
-        {AV_WR_ATOMIC_WRITE, "ATOMIC_WRITE"}, /* newer than the oldest headers */
+        {AV_WR_ATOMIC_WRITE, "ATOMIC_WRITE"},
     };
     return find(names, COUNT(names), (unsigned)opcode);
 }

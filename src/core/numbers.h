@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <string.h>
 
+enum {
+    AV_CACHE_LINE = 64
+};
+
 #define AV_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define AV_MAX(a, b) ((a) > (b) ? (a) : (b))
 

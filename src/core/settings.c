@@ -100,23 +100,15 @@ static int parse_hosts_file(const char *value, struct av_settings *settings, str
     return copy_text(value, settings->hosts_file, sizeof settings->hosts_file, why);
 }
 
-/* Returns the word's place, or -1. */
-static int find_word(const char *value, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(value, words[i]) == 0)
-            return (int)i;
-    return -1;
-}
-
 static int parse_progress(const char *value, struct av_settings *settings, struct av_reason *why)
 {
     static const char *const modes[] = {
         [AV_PROGRESS_AUTO] = "auto",
         [AV_PROGRESS_PER_QP] = "per-qp",
         [AV_PROGRESS_SHARED] = "shared",
+        NULL,
     };
-    const int mode = find_word(value, modes, COUNT(modes));
+    const int mode = av_find_word(value, modes);
     if (mode < 0)
         return av_fail(why, EINVAL, "use auto, per-qp or shared");
     settings->progress = (enum av_progress_mode)mode;
@@ -130,8 +122,9 @@ static int parse_fragment_order(const char *value, struct av_settings *settings,
         [AV_ORDER_AUTO] = "auto",
         [AV_ORDER_REVERSE] = "reverse",
         [AV_ORDER_FORWARD] = "forward",
+        NULL,
     };
-    const int order = find_word(value, orders, COUNT(orders));
+    const int order = av_find_word(value, orders);
     if (order < 0)
         return av_fail(why, EINVAL, "use auto, reverse or forward");
     settings->fragment_order = (enum av_fragment_order)order;
@@ -140,9 +133,9 @@ static int parse_fragment_order(const char *value, struct av_settings *settings,
 
 static int parse_ip_version(const char *value, struct av_settings *settings, struct av_reason *why)
 {
-    static const char *const versions[] = {"auto", "4", "6"};
+    static const char *const versions[] = {"auto", "4", "6", NULL};
     static const int families[] = {AF_UNSPEC, AF_INET, AF_INET6};
-    const int version = find_word(value, versions, COUNT(versions));
+    const int version = av_find_word(value, versions);
     if (version < 0)
         return av_fail(why, EINVAL, "use auto, 4 or 6");
     settings->family = families[version];

@@ -1,8 +1,11 @@
 #include "core/system.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -66,6 +69,41 @@ int av_write_quietly(int fd, const void *bytes, size_t length)
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
+}
+
+size_t av_read_short_file(int folder, const char *path, char *text, size_t room)
+{
+    const int saved_errno = errno;
+    const long fd = syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC);
+    long result = 0;
+    if (fd >= 0) {
+        result = syscall(SYS_read, fd, text, room - 1);
+        (void)syscall(SYS_close, fd);
+    }
+    const size_t length = result > 0 ? (size_t)result : 0;
+    text[length] = '\0';
+    errno = saved_errno;
+    return length;
+}
+
+bool av_visit_folder(const char *path, bool (*visit)(int folder, const char *name, void *context),
+                     void *context)
+{
+    const int saved_errno = errno;
+    int folder = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[1024] = "";
+    bool any = false;
+    long length;
+    while (folder >= 0 && (length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        unsigned short size;
+        for (long at = 0; at < length; at += size) {
+            any |= visit(folder, entries + at + offsetof(struct dirent64, d_name), context);
+            memcpy(&size, entries + at + offsetof(struct dirent64, d_reclen), sizeof size);
+        }
+    }
+    av_close(&folder);
+    errno = saved_errno;
+    return any;
 }
 
 int av_set_option(int fd, int level, int name, int value)

@@ -102,6 +102,13 @@ void av_allow_cancel(int before);
 void av_close(int *fd);
 /* Writes all of it, waiting if need be. A closed pipe or a limit on file size raises no signal. */
 int av_write_quietly(int fd, const void *bytes, size_t length);
+/* Reads the start of a small file, as in /proc, and ends it with a zero. Returns its length, which
+ * is 0 if it can't be read. Keeps errno. */
+size_t av_read_short_file(int folder, const char *path, char *text, size_t room);
+/* Calls `visit` with each name in a folder, and says whether any call returned true. Keeps errno.
+ */
+bool av_visit_folder(const char *path, bool (*visit)(int folder, const char *name, void *context),
+                     void *context);
 int av_set_option(int fd, int level, int name, int value);
 /* Adds, changes or removes a descriptor in an epoll set. */
 int av_watch_fd(int set, int operation, int fd, uint32_t events, void *owner);

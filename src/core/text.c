@@ -37,6 +37,14 @@ const char *av_read_number(const char *text, uint64_t *number)
     return next;
 }
 
+int av_find_word(const char *text, const char *const *words)
+{
+    for (int i = 0; text && words[i]; i++)
+        if (strcmp(text, words[i]) == 0)
+            return i;
+    return -1;
+}
+
 void av_reason_append(struct av_reason *why, const char *format, ...)
 {
     const size_t used = strlen(why->text);

@@ -10,6 +10,9 @@
  * follows it, or NULL if there is no number. */
 const char *av_read_number(const char *text, uint64_t *number);
 
+/* The place of `text` among `words`, which NULL ends; or -1. `text` may be NULL. */
+int av_find_word(const char *text, const char *const *words);
+
 /* Adds to the end of a reason. What does not fit is replaced by "...". */
 __attribute__((format(printf, 2, 3))) void av_reason_append(struct av_reason *why,
                                                             const char *format, ...);

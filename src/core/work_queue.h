@@ -4,16 +4,11 @@
 
 #include "core/address.h"
 #include "core/domain.h"
+#include "util/newer_verbs.h"
 
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-
-/* Newer than the oldest headers that we build with. */
-enum {
-    AV_WR_ATOMIC_WRITE = 15,
-    AV_WC_ATOMIC_WRITE = 9,
-};
 
 struct av_cq;
 

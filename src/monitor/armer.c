@@ -22,13 +22,10 @@ static bool is_plain_sleep(uint64_t call)
 static bool is_occupied(pid_t thread)
 {
     char path[48];
-    char text[16] = "";
+    char text[16];
     uint64_t call;
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/syscall", (int)thread);
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0)
-        (void)syscall(SYS_read, fd, text, sizeof text - 1);
-    av_close(&fd);
+    av_read_short_file(AT_FDCWD, path, text, sizeof text);
     return av_read_number(text, &call) ? is_plain_sleep(call) : text[0] != '\0';
 }
 

@@ -21,6 +21,13 @@ enum av_timing {
     AV_TIMING_MPI,       /* exact */
 };
 
+struct av_times {
+    av_time elapsed;
+    av_time waiting;
+    av_time cpu;
+    av_time run_queue;
+};
+
 enum av_flow_kind {
     AV_FLOW_OF_QP = 1, /* a QP, with its peer if it has just one */
     AV_FLOW_OF_PEER,   /* one peer of a UD QP; the QP's own flow leaves these messages out */

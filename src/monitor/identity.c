@@ -46,13 +46,11 @@ static void ask_launcher(struct av_identity_figures *identity)
 
 static void read_command(char *command, size_t size)
 {
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    const long length = fd < 0 ? 0 : syscall(SYS_read, fd, command, size - 1);
-    av_close(&fd);
-    for (long i = 0; i < length - 1; i++)
+    const size_t length = av_read_short_file(AT_FDCWD, "/proc/self/cmdline", command, size);
+    for (size_t i = 0; i + 1 < length; i++)
         if (command[i] == '\0')
             command[i] = ' ';
-    if (length <= 0)
+    if (length == 0)
         (void)snprintf(command, size, "%s", program_invocation_name);
 }
 

@@ -17,14 +17,6 @@ static const char *const modes[] = {
     [AV_WAIT_AUTO] = "auto", [AV_WAIT_SPIN] = "spin", [AV_WAIT_SLEEP] = "sleep", NULL};
 static const char *const switches[] = {"off", "on", NULL};
 
-static int place_of(const char *value, const char *const *words)
-{
-    for (int i = 0; value && words[i]; i++)
-        if (strcmp(value, words[i]) == 0)
-            return i;
-    return -1;
-}
-
 const char *av_setting_text(const char *variable)
 {
     const char *value = secure_getenv(variable);
@@ -33,7 +25,7 @@ const char *av_setting_text(const char *variable)
 
 static int choice_of(const char *variable, const char *const *words)
 {
-    const int place = place_of(av_setting_text(variable), words);
+    const int place = av_find_word(av_setting_text(variable), words);
     return place < 0 ? 0 : place;
 }
 
@@ -54,17 +46,17 @@ bool av_cosched_setting(void)
 
 int av_monitor_setting_check(const char *value, struct av_reason *why)
 {
-    return place_of(value, levels) < 0 ? av_fail(why, EINVAL, "use times, counts or off") : 0;
+    return av_find_word(value, levels) < 0 ? av_fail(why, EINVAL, "use times, counts or off") : 0;
 }
 
 int av_wait_setting_check(const char *value, struct av_reason *why)
 {
-    return place_of(value, modes) < 0 ? av_fail(why, EINVAL, "use auto, spin or sleep") : 0;
+    return av_find_word(value, modes) < 0 ? av_fail(why, EINVAL, "use auto, spin or sleep") : 0;
 }
 
 int av_cosched_setting_check(const char *value, struct av_reason *why)
 {
-    return place_of(value, switches) < 0 ? av_fail(why, EINVAL, "use on or off") : 0;
+    return av_find_word(value, switches) < 0 ? av_fail(why, EINVAL, "use on or off") : 0;
 }
 
 int av_job_setting_check(const char *value, struct av_reason *why)

@@ -54,13 +54,6 @@ static inline av_time av_wait_word_read(const av_wait_word *word, av_time now)
     return twice > 0 ? (av_time)twice / 2 : 0;
 }
 
-struct av_times {
-    av_time elapsed;
-    av_time waiting;
-    av_time cpu;
-    av_time run_queue;
-};
-
 /* Stretches of time, added up. */
 struct av_stopwatch {
     struct av_times closed;

@@ -24,11 +24,8 @@ struct av_times av_times_at(const struct av_sheet *sheet, av_time now)
 
 av_time av_own_clock_offset(void)
 {
-    char text[256] = "";
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0)
-        (void)syscall(SYS_read, fd, text, sizeof text - 1);
-    av_close(&fd);
+    char text[256];
+    av_read_short_file(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof text);
     char *rest = strstr(text, "monotonic");
     if (!rest)
         return 0;

@@ -98,13 +98,12 @@ static bool is_blank(const struct av_flow *flow)
 }
 
 /* One that was connected stays even if it is blank: a peer may have written to it unseen. */
-static void give_back(struct av_sheet *sheet, uint32_t place, uint8_t last_state)
+static void give_back(struct av_sheet *sheet, uint32_t place)
 {
     struct av_flow *flow = &sheet->flows[place];
     struct av_flow_label label = flow->label;
     const bool is_kept = label.peer_qp_number != 0 || !is_blank(flow);
     label.is_closed = true;
-    label.state = last_state;
     label.kind = is_kept ? label.kind : 0;
     relabel(flow, &label);
     av_lock(&lock);
@@ -142,11 +141,10 @@ void av_tally_close(struct av_tally *tally)
 {
     struct av_sheet *sheet = sheet_of(tally);
     if (sheet) {
-        const uint8_t state = tally->flow->label.state;
         for (uint32_t slot = 0; slot < tally->peer_slots; slot++)
             if (tally->peers[slot] != OTHERS)
-                give_back(sheet, tally->peers[slot], state);
-        give_back(sheet, (uint32_t)(tally->flow - sheet->flows), state);
+                give_back(sheet, tally->peers[slot]);
+        give_back(sheet, (uint32_t)(tally->flow - sheet->flows));
     }
     free(tally->peers);
     *tally = (struct av_tally){0};

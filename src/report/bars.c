@@ -89,7 +89,7 @@ static void begin_legend(FILE *stream, const struct job *job)
 
 static void print_rank(const struct chart *chart, size_t row, const struct rank *rank)
 {
-    const struct times *times = &rank->times;
+    const struct av_times *times = &rank->times;
     const double useful = is_timed(rank) ? (double)useful_of(times->elapsed, times->waiting) : NAN;
     const double waiting = is_timed(rank) ? (double)times->waiting : NAN;
     const double run_queue = rank->figures->knows_run_queue ? (double)times->run_queue : NAN;

@@ -13,7 +13,7 @@ struct stay {
 
 bool mostly_sleeps(const struct rank *rank)
 {
-    const struct times *times = &rank->times;
+    const struct av_times *times = &rank->times;
     const double useful = (double)useful_of(times->elapsed, times->waiting);
     return is_timed(rank) && rank->figures->knows_run_queue &&
            useful > (double)times->elapsed / 10 &&

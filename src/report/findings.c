@@ -100,7 +100,7 @@ static void judge_waiting(struct findings *findings, const struct job *job)
     const double share = 1 - communication_efficiency(whole);
     if (!(share >= least_loss))
         return;
-    const struct times *busiest = &whole->busiest->times;
+    const struct av_times *busiest = &whole->busiest->times;
     if (whole->longest - busiest->elapsed > busiest->waiting)
         add_finding(findings, "staggered", share,
                     "Ranks that start late or end early: the busiest, rank %" PRId64

@@ -80,7 +80,7 @@ static void put_split(json_t *object, const struct rank *rank, av_time elapsed, 
     put_if_known(object, "waiting_ns", is_timed(rank), waiting);
 }
 
-static void put_times(json_t *object, const struct rank *rank, const struct times *times)
+static void put_times(json_t *object, const struct rank *rank, const struct av_times *times)
 {
     put_split(object, rank, times->elapsed, times->waiting);
     put_number(object, "cpu_ns", times->cpu);

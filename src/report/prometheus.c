@@ -116,7 +116,7 @@ static void print_efficiency(FILE *stream, const struct metric *metric, const st
 /* Returns false if it is unknown. */
 static bool pick_time(const struct rank *rank, enum quantity quantity, av_time *time)
 {
-    const struct times *times = &rank->times;
+    const struct av_times *times = &rank->times;
     *time = quantity == ELAPSED   ? times->elapsed
             : quantity == USEFUL  ? useful_of(times->elapsed, times->waiting)
             : quantity == WAITING ? times->waiting

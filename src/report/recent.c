@@ -44,8 +44,8 @@ static void compare_links(struct rank *now, const struct rank *before)
 
 static void compare_rank(struct rank *now, const struct rank *before)
 {
-    struct times *times = &now->recent_times;
-    *times = (struct times){
+    struct av_times *times = &now->recent_times;
+    *times = (struct av_times){
         rise(now->times.elapsed, before->times.elapsed),
         rise(now->times.waiting, before->times.waiting),
         rise(now->times.cpu, before->times.cpu),

@@ -26,7 +26,7 @@ static void add_bytes(struct table *table, const char *heading, double bytes)
 
 static void add_times(struct table *table, const struct rank *rank)
 {
-    const struct times *times = &rank->times;
+    const struct av_times *times = &rank->times;
     add_time(table, "Elapsed", true, times->elapsed);
     add_time(table, "Useful", is_timed(rank), useful_of(times->elapsed, times->waiting));
     add_time(table, "Waiting", is_timed(rank), times->waiting);
@@ -68,7 +68,7 @@ void add_running_rank(struct table *table, const struct rank *rank, av_time inte
     add_number(table, "PID", (uint64_t)rank->figures->pid);
     add_times(table, rank);
     if (interval > 0) {
-        const struct times *recent = &rank->recent_times;
+        const struct av_times *recent = &rank->recent_times;
         const double share = is_timed(rank) && recent->elapsed > 0
                                  ? 1 - (double)recent->waiting / (double)recent->elapsed
                                  : NAN;

@@ -4,13 +4,6 @@
 
 #include "monitor/figures.h"
 
-struct times {
-    av_time elapsed;
-    av_time waiting;
-    av_time cpu;
-    av_time run_queue;
-};
-
 /* With what only the peers have counted. */
 struct totals {
     struct av_volume sent;
@@ -38,9 +31,9 @@ struct rank {
     int64_t number;
     size_t place;        /* in its job's array */
     struct rank *leader; /* while jobs are being found: towards the one that stands for its job */
-    struct times times;
+    struct av_times times;
     struct totals totals;
-    struct times recent_times;
+    struct av_times recent_times;
     struct totals recent_totals;
 };
 

@@ -2,15 +2,12 @@
 
 #include "core/dma.h"
 #include "core/explain.h"
+#include "util/newer_verbs.h"
 #include "verbs/data_path.h"
 #include "verbs/tracing.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-enum {
-    WITH_ATOMIC_WRITE = 1 << 12 /* newer than the oldest headers that we build with */
-};
 
 struct draft {
     struct ibv_send_wr wr;
@@ -266,7 +263,7 @@ bool av_builder_serves(enum ibv_qp_type type, uint64_t operations)
     const uint64_t alike = (IBV_QP_EX_WITH_TSO << 1) - 1;
     const uint64_t opcodes = av_qp_opcodes(type);
     const uint64_t served =
-        (opcodes & alike) | (opcodes >> AV_WR_ATOMIC_WRITE ? WITH_ATOMIC_WRITE : 0);
+        (opcodes & alike) | (opcodes >> AV_WR_ATOMIC_WRITE ? AV_QP_EX_WITH_ATOMIC_WRITE : 0);
     return !(operations & ~served);
 }
 

@@ -4,6 +4,7 @@
 #include "core/context.h"
 #include "core/counter_store.h"
 #include "core/limits.h"
+#include "core/system.h"
 #include "verbs/backends.h"
 #include "verbs/link_rate.h"
 #include "verbs/owner.h"
@@ -93,16 +94,11 @@ bool av_may_be_device_name(const char *name, size_t length)
  */
 dev_t av_cm_device_number(void)
 {
-    char text[32] = "";
-    const int fd =
-        (int)syscall(SYS_openat, AT_FDCWD, "/sys/class/misc/rdma_cm/dev", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        const ssize_t length = read(fd, text, sizeof text - 1);
-        close(fd);
-        const char *colon = length > 0 ? strchr(text, ':') : NULL;
-        if (colon)
-            return makedev(MISC_MAJOR, (unsigned)strtoul(colon + 1, NULL, 10));
-    }
+    char text[32];
+    av_read_short_file(AT_FDCWD, "/sys/class/misc/rdma_cm/dev", text, sizeof text);
+    const char *colon = strchr(text, ':');
+    if (colon)
+        return makedev(MISC_MAJOR, (unsigned)strtoul(colon + 1, NULL, 10));
     struct stat node;
     if (av_kernel_stat(AT_FDCWD, "/dev/infiniband/rdma_cm", &node, 0) == 0 && S_ISCHR(node.st_mode))
         return node.st_rdev;
