@@ -80,6 +80,13 @@ test_a_job_runs_as_its_submitter_would_run_it() {
     status_is 2 '.jobs[-1].command | endswith("m\"?'\''")' || fail "$(sched 2 status --json)"
 }
 
+# ends_with STATUS ARGUMENT...
+ends_with() {
+    local status=0
+    sched 1 "${@:2}" >out 2>err || status=$?
+    ((status == $1))
+}
+
 test_refusals() {
     make_cluster 2
     refused 1 "did you mean node2" submit --node node22 true
@@ -87,12 +94,13 @@ test_refusals() {
     refused 2 "there is no job 'abc'" cancel abc
     refused 2 "there is no job 'abc'" status abc
     refused 2 "there is no job 'abc'" migrate abc node1
-    expect 127 sched 1 submit --node node2 no-such-program
-    contains "$err" no-such-program
-    equals "$out" ""
+    # One that takes over a second to fail gets an id.
+    await "a missing program's status" ends_with 127 submit --node node2 no-such-program
+    contains "$(<err)" no-such-program
+    equals "$(<out)" ""
     touch plain
-    expect 126 sched 1 submit ./plain
-    contains "$err" "Permission denied"
+    await "a plain file's status" ends_with 126 submit ./plain
+    contains "$(<err)" "Permission denied"
 
     local id
     id=$(sched 1 submit true)

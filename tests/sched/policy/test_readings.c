@@ -211,7 +211,7 @@ static void both_ends_name_a_connection_alike(void **state)
     const struct watched_job job = {.id = "talker", .pid = start(talk_to_itself)};
     struct readings *readings = readings_open();
     struct anyverbs_reading seen = readings_take(readings, &job, 1, av_clock()).figures;
-    for (int tries = 0; seen.talk_count < 2; tries++)
+    for (int tries = 0; seen.talk_count < 2 || seen.jobs[0].efficiency < 0; tries++)
         seen = next_reading(readings, &job, 1, tries).figures;
     assert_string_equal(seen.talks[0].job, "talker");
     assert_true(seen.talks[0].own_end != seen.talks[0].peer_end);
@@ -239,7 +239,7 @@ static void every_one_of_many_jobs_gets_its_turn(void **state)
         seen = readings_take(readings, jobs, COUNT(jobs), tries * AV_SECOND).figures;
     }
     for (size_t i = 0; i < COUNT(jobs); i++) {
-        assert_true(seen.jobs[i].bytes > 0);
+        assert_true(seen.jobs[i].may_move);
         stop(jobs[i].pid);
     }
     readings_close(readings);
