@@ -131,6 +131,7 @@ int keeper_start(const char *folder, const struct keeper_job *order, struct keep
     memcpy(job.first_address, address, sizeof address);
     if (mkdir(folder, 0700) == 0)
         run(folder, &job);
+    strike("start.after", why);
     return keeper_attach(folder, keeper, why);
 }
 
@@ -216,10 +217,12 @@ void keeper_begin_probe(const char *folder)
     anyverbs_free_device(device);
 }
 
-/* The file ADDRESS.immovable says no. */
+/* The file ADDRESS.immovable says no, and `untried` not yet. */
 int keeper_can_move(struct keeper_why *why)
 {
     char name[2 * WORD_SIZE];
+    if (access(in(getenv("PRETEND"), "untried").text, F_OK) == 0)
+        return refuse(why, EINPROGRESS, "CRIU is being tried");
     snprintf(name, sizeof name, "%s.immovable", address);
     return access(in(getenv("PRETEND"), name).text, F_OK) ? 0 : refuse(why, ENOTSUP, "no CRIU");
 }

@@ -86,6 +86,7 @@ test_a_job_is_lost_with_its_node_s_folder() {
 test_a_lost_job_says_why() {
     make_cluster 2
     local id pid
+    await "the trials of CRIU" status_is 1 '.nodes | all(.criu != null)'
     id=$(submit_gated 1 node2 job)
     pid=$(job_field 1 "$id" pid)
     # Where this fails, its cause must not pass for that of the loss.

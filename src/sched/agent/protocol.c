@@ -34,7 +34,7 @@ void put_node_view(struct field_writer *writer, const struct node_view *view)
     put_double(writer, view->available_bytes);
     put_double(writer, view->age);
     put_text(writer, view->policy);
-    put_u8(writer, view->can_move);
+    put_u8(writer, (uint8_t)view->criu);
     put_text(writer, view->why_not);
 }
 
@@ -47,7 +47,7 @@ void take_node_view(struct field_reader *reader, struct node_view *view)
     view->available_bytes = take_double(reader);
     view->age = take_double(reader);
     take_text_into(reader, view->policy, sizeof view->policy);
-    view->can_move = take_u8(reader);
+    view->criu = take_u8(reader);
     take_text_into(reader, view->why_not, sizeof view->why_not);
 }
 

@@ -81,12 +81,19 @@ struct member_card {
 void put_member(struct field_writer *writer, const struct member_card *card);
 void take_member(struct field_reader *reader, struct member_card *card);
 
+/* These numbers travel. */
+enum criu_verdict {
+    CRIU_UNKNOWN,
+    CRIU_FAILS,
+    CRIU_WORKS,
+};
+
 struct node_view {
     struct member_card card;
     double cpus, load, pressure, available_bytes, age; /* NAN if unknown */
     /* The rest comes only from the node itself. */
     char policy[NODE_NAME_SIZE];
-    bool can_move;
+    enum criu_verdict criu;
     char why_not[JOB_TEXT_SIZE];
 };
 

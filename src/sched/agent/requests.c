@@ -24,8 +24,9 @@ static void put_view(struct field_writer *fields, struct agent *agent, const str
     if (member == agent->self) {
         struct keeper_why why = {0};
         snprintf(view.policy, sizeof view.policy, "%s", policy_name(engine_policy(agent->engine)));
-        view.can_move = keeper_can_move(&why) == 0;
-        snprintf(view.why_not, sizeof view.why_not, "%s", view.can_move ? "" : why.text);
+        const int error = keeper_can_move(&why);
+        view.criu = error == -EINPROGRESS ? CRIU_UNKNOWN : error ? CRIU_FAILS : CRIU_WORKS;
+        snprintf(view.why_not, sizeof view.why_not, "%s", error ? why.text : "");
     }
     put_node_view(fields, &view);
 }

@@ -36,14 +36,15 @@ static const char *text_or_null(const char *text)
 static json_t *json_of_node(const struct node_view *node)
 {
     const bool has_memory = node->available_bytes >= 0 && node->available_bytes < (double)INT64_MAX;
-    return json_pack("{ss ss ss ss so so so so so ss? so ss?}", "name", node->card.name, "address",
-                     node->card.address, "hostname", node->card.hostname, "state", node_state(node),
-                     "cpus", json_figure(node->cpus), "load", json_figure(node->load), "pressure",
-                     json_figure(node->pressure), "available_bytes",
-                     has_memory ? json_integer((json_int_t)node->available_bytes) : json_null(),
-                     "age_seconds", json_figure(node->age), "policy", text_or_null(node->policy),
-                     "criu", node->policy[0] ? json_boolean(node->can_move) : json_null(),
-                     "criu_error", text_or_null(node->why_not));
+    return json_pack(
+        "{ss ss ss ss so so so so so ss? so ss?}", "name", node->card.name, "address",
+        node->card.address, "hostname", node->card.hostname, "state", node_state(node), "cpus",
+        json_figure(node->cpus), "load", json_figure(node->load), "pressure",
+        json_figure(node->pressure), "available_bytes",
+        has_memory ? json_integer((json_int_t)node->available_bytes) : json_null(), "age_seconds",
+        json_figure(node->age), "policy", text_or_null(node->policy), "criu",
+        node->criu == CRIU_UNKNOWN ? json_null() : json_boolean(node->criu == CRIU_WORKS),
+        "criu_error", text_or_null(node->why_not));
 }
 
 static json_t *json_of_job(const struct nodes *nodes, const struct listed_job *job)
@@ -87,9 +88,9 @@ static void print_nodes(const struct nodes *nodes)
         table_add_figure(&table, "Age", say_time(node->age * AV_SECOND).text);
         table_add_text(&table, "Policy", node->policy[0] ? node->policy : NO_FIGURE);
         table_add_text(&table, "CRIU",
-                       !node->policy[0] ? NO_FIGURE
-                       : node->can_move ? "yes"
-                                        : "no");
+                       node->criu == CRIU_UNKNOWN ? NO_FIGURE
+                       : node->criu == CRIU_WORKS ? "yes"
+                                                  : "no");
     }
     table_print(&table, stdout);
     table_free(&table);
@@ -104,7 +105,7 @@ static void print_criu_errors(const struct nodes *nodes)
         for (size_t j = 0; j < nodes->count; j++)
             if (j != i && strcmp(nodes->at[i].why_not, nodes->at[j].why_not) == 0)
                 ++*(j < i ? &before : &after);
-        if (nodes->at[i].why_not[0] && before == 0)
+        if (nodes->at[i].criu == CRIU_FAILS && before == 0)
             printf("Jobs can't move from or to %s%s: %s\n", nodes->at[i].card.name,
                    after ? say(" and %zu more", after).text : "", nodes->at[i].why_not);
     }
