@@ -30,6 +30,7 @@ set(CMAKE_INSTALL_LIBDIR lib)
 set(CMAKE_INSTALL_INCLUDEDIR include)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Programs.cmake)
 
 add_compile_definitions(_GNU_SOURCE ANYVERBS_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${ANYVERBS_WERROR}>:-Werror>)

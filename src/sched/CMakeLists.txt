@@ -4,12 +4,10 @@ if(NOT can_build_sched)
   return()
 endif()
 
-# All but main, for the tests too.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 # A job gets the environment that `anyverbs run` would give it.
 list(APPEND sources ../cli/environment.c ../cli/prefix.c ../cli/program.c ../cli/vetting.c)
-add_library(sched_parts STATIC ${sources} ../cosched/files.c)
+add_inner_program(sched LOADS_LIBRARY PARTS ${sources} ../cosched/files.c)
 target_compile_definitions(sched_parts PRIVATE FOLDERS_BELOW_PREFIX=2
                            LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs>"
                            CHECKER_SONAME="$<TARGET_SONAME_FILE_NAME:anyverbs_check>")
@@ -17,11 +15,3 @@ target_include_directories(sched_parts SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${RD
 # The archive comes after the library, so it gives only private calls, such as monitor/survey.h's.
 target_link_libraries(sched_parts PUBLIC tool_parts anyverbs ${RDMACM_LIBRARY} anyverbs_archive
                                          ${JANSSON_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(sched_parts PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-
-add_executable(anyverbs_sched main.c)
-target_link_libraries(anyverbs_sched PRIVATE sched_parts)
-set_target_properties(anyverbs_sched PROPERTIES OUTPUT_NAME anyverbs-sched
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/anyverbs
-                      INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS anyverbs_sched DESTINATION lib/anyverbs)

@@ -9,8 +9,6 @@ function(add_abi_program name)
   add_executable(abi_${name} ${name}_test.c)
   target_link_libraries(abi_${name} PRIVATE ${ARGN} ${CMOCKA_LIBRARY} Threads::Threads)
   target_include_directories(abi_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  set_target_properties(abi_${name} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
 # Linked with us alone, as a VAPI program is.
@@ -66,7 +64,6 @@ if(RDMACM_LIBRARY)
                  table/undeclared_calls.c)
   target_link_libraries(abi_probe PRIVATE test_verbs ${RDMACM_LIBRARY} ${CMAKE_DL_LIBS})
   target_include_directories(abi_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  set_target_properties(abi_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_abi_test(table ${CMAKE_CURRENT_SOURCE_DIR}/table/check.sh ${PROJECT_SOURCE_DIR}
                $<TARGET_FILE:abi_probe> $<TARGET_FILE:anyverbs> ${IBVERBS_LIBRARY}
                ${RDMACM_LIBRARY} ${CMAKE_C_COMPILER})

@@ -1,8 +1,6 @@
 foreach(unit statistics quoting formats payload)
   add_executable(bench_${unit} test_${unit}.c)
   target_link_libraries(bench_${unit} PRIVATE bench_parts ${CMOCKA_LIBRARY})
-  set_target_properties(bench_${unit} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME bench/${unit} COMMAND bench_${unit})
 endforeach()
 

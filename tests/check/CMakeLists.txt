@@ -20,8 +20,6 @@ target_include_directories(check_ranges PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(check_ranges PRIVATE test_support)
 add_test(NAME check.ranges COMMAND check_ranges)
 
-set_target_properties(check_mistakes check_linked check_ranges PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(check_plugin check_registrar PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(check_mistakes anyverbs_cli check_plugin)

@@ -11,8 +11,6 @@ endforeach()
 find_library(IBVERBS_LIBRARY ibverbs)
 add_executable(cli_move_data programs/move_data.c)
 target_link_libraries(cli_move_data PRIVATE ${IBVERBS_LIBRARY})
-set_target_properties(cli_settings cli_lids cli_hosts_file cli_move_data PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each function test_NAME of a script in the calling folder is a test of its own.
 function(add_script_tests folder script)

@@ -3,8 +3,6 @@ foreach(subject formats protocol)
   add_executable(cm_${subject} ${subject}.c)
   target_include_directories(cm_${subject} PRIVATE ..)
   target_link_libraries(cm_${subject} PRIVATE anyverbs_objects ${CMOCKA_LIBRARY})
-  set_target_properties(cm_${subject} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME cm.${subject} COMMAND cm_${subject})
   set_tests_properties(cm.${subject} PROPERTIES LABELS "cm;unit")
 endforeach()

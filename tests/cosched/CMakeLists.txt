@@ -6,8 +6,6 @@ endforeach()
 
 add_executable(cosched_talker talker.c)
 target_link_libraries(cosched_talker PRIVATE ${IBVERBS_LIBRARY} Threads::Threads)
-set_target_properties(cosched_weight cosched_place cosched_talker PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 foreach(script boost leaving rights)
   add_script_tests(cosched ${script})

@@ -1,7 +1,5 @@
 # scripts/fuzz links each target with libFuzzer. Here each gets driver.c, and is a quick test.
 option(ANYVERBS_LIBFUZZER "Link the fuzz targets with libFuzzer, as scripts/fuzz does" OFF)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 include_directories(.. ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 add_executable(fuzz_write_seeds write_seeds.c)

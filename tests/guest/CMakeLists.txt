@@ -10,7 +10,7 @@ function(add_guest_test name backend seconds)
 endfunction()
 
 add_guest_test(pingpong raw 300 ${CMAKE_CURRENT_SOURCE_DIR}/pingpong.sh
-               ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/anyverbs raw)
+               $<TARGET_FILE:anyverbs_cli> raw)
 add_guest_test(mapping raw 300 $<TARGET_FILE:abi_mapping>)
 
 if(can_build_sched AND NOT ANYVERBS_SANITIZE)

@@ -28,7 +28,5 @@ endforeach()
 
 add_executable(inject_soak soak.c)
 target_link_libraries(inject_soak PRIVATE episodes)
-set_target_properties(inject_spec inject_wire inject_soak PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME inject.soak COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak.sh $<TARGET_FILE:inject_soak> ${backends})
 set_tests_properties(inject.soak PROPERTIES LABELS "inject;slow" SKIP_RETURN_CODE 77 TIMEOUT 1800)

@@ -1,5 +1,4 @@
 # Real devices: a mock libibverbs for the quick tests, and the guest's Soft-RoCE for the slow ones.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
 find_library(RDMACM_LIBRARY rdmacm)
 

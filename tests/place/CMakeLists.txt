@@ -7,15 +7,12 @@ endif()
 
 add_executable(place_write_trace write_trace.c)
 target_link_libraries(place_write_trace PRIVATE place_parts)
-set_target_properties(place_write_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB units CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(source ${units})
   string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" unit ${source})
   add_executable(place_${unit} ${source})
   target_link_libraries(place_${unit} PRIVATE place_parts ${CMOCKA_LIBRARY})
-  set_target_properties(place_${unit} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME place/${unit} COMMAND place_${unit})
   set_tests_properties(place/${unit} PROPERTIES TIMEOUT 120)
 endforeach()
@@ -28,7 +25,5 @@ endforeach()
 
 add_executable(place_dag_scale dag_scale.c)
 target_link_libraries(place_dag_scale PRIVATE place_parts ${CMOCKA_LIBRARY})
-set_target_properties(place_dag_scale PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME place/dag_scale COMMAND place_dag_scale ${PROJECT_BINARY_DIR}/bin/anyverbs)
 set_tests_properties(place/dag_scale PROPERTIES LABELS slow TIMEOUT 900)

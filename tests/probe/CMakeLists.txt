@@ -1,6 +1,5 @@
 add_executable(probe_parts_test test_parts.c)
 target_link_libraries(probe_parts_test PRIVATE probe_parts ${CMOCKA_LIBRARY})
-set_target_properties(probe_parts_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME probe/parts COMMAND probe_parts_test)
 
 add_script_tests(probe command)

@@ -8,8 +8,6 @@ endif()
 foreach(unit efficiency jobs reading metrics)
   add_executable(report_${unit} test_${unit}.c)
   target_link_libraries(report_${unit} PRIVATE report_parts ${CMOCKA_LIBRARY})
-  set_target_properties(report_${unit} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME report/${unit} COMMAND report_${unit})
   set_tests_properties(report/${unit} PROPERTIES TIMEOUT 120)
 endforeach()

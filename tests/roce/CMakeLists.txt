@@ -12,7 +12,6 @@ endforeach()
 
 add_executable(roce_reencode reencode.c)
 target_link_libraries(roce_reencode PRIVATE test_roce pcap)
-set_target_properties(roce_reencode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME roce.soft_roce COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soft_roce.sh ${PROJECT_BINARY_DIR}
                                      ${ANYVERBS_SANITIZE})

@@ -12,8 +12,6 @@ foreach(source ${sources})
   string(REGEX REPLACE "^(test_)?(.*)\\.c$" "\\2" name ${source})
   add_executable(sched_${name} ${source})
   target_link_libraries(sched_${name} PRIVATE sched_parts test_support)
-  set_target_properties(sched_${name} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   if(source MATCHES "^test_")
     add_test(NAME sched/${name} COMMAND sched_${name})
     set_tests_properties(sched/${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)

@@ -1,7 +1,6 @@
 add_executable(seal_formats formats.c)
 target_include_directories(seal_formats PRIVATE ..)
 target_link_libraries(seal_formats PRIVATE anyverbs_objects ${CMOCKA_LIBRARY})
-set_target_properties(seal_formats PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME seal.formats COMMAND seal_formats)
 set_tests_properties(seal.formats PROPERTIES LABELS "seal;unit")
 

@@ -16,7 +16,6 @@ function(add_scenarios group subject)
   set(program ${group}_${subject})
   add_executable(${program} ${subject}.c)
   target_link_libraries(${program} PRIVATE test_verbs)
-  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   foreach(backend IN LISTS arg_BACKENDS)
     add_test(NAME ${group}.${subject}.${backend} COMMAND ${program})
     set_tests_properties(${group}.${subject}.${backend} PROPERTIES

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # harness.sh sets the variables
 # --trace as it is typed, and what it records of real devices.
 
-dump=$build/bin/trace_dump
+dump=$build/tests/trace/trace_dump
 
 test_bad_values() {
     touch file
@@ -24,7 +24,7 @@ test_real_devices() {
     mkdir -p sys/class/infiniband_verbs/uverbs0
     echo 6 >sys/class/infiniband_verbs/abi_version
     export SYSFS_PATH=$scratch/sys LD_LIBRARY_PATH=$build/tests/native/mock
-    expect 0 "$anyverbs" run --backend rdma --trace folder -- "$build/bin/trace_on_mock"
+    expect 0 "$anyverbs" run --backend rdma --trace folder -- "$build/tests/trace/trace_on_mock"
     equals "$err" ""
     expect 0 "$dump" folder/*
     # The ports are fe80::1 with LID 77, and ::ffff:10.77.1.2.

@@ -14,7 +14,7 @@ test_calls_become_events() {
     build_job
     expect 0 "$anyverbs" run --trace folder ./job
     equals "$err" ""
-    expect 0 "$build/bin/trace_dump" folder/*
+    expect 0 "$build/tests/trace/trace_dump" folder/*
     contains "$out" "HEADER is_mpi=1 rank=1 size=4 "
     equals "${out#*$'\n'}" "GROUP size=4 twin=0
 MEMBERS first=0 count=4 stride=1
@@ -29,7 +29,7 @@ END"
 test_time_in_a_call_is_no_work() {
     build_job
     expect 0 "$anyverbs" run --trace folder ./job
-    expect 0 "$build/bin/trace_dump" --times folder/*
+    expect 0 "$build/tests/trace/trace_dump" --times folder/*
     equals "$(awk -F '[ =]' '$1 == "COLLECTIVE" { print ($11 - $13 > 19e6) }' <<<"$out")" 1
 }
 

@@ -20,7 +20,7 @@ record() {
     expect 0 "$anyverbs" run --trace folder "mpirun.$1" -np "${@:2}"
     [[ $err != *anyverbs* ]] || fail "$err"
     for file in folder/*; do
-        "$build/bin/trace_dump" "$file" >whole || fail "$file is not whole"
+        "$build/tests/trace/trace_dump" "$file" >whole || fail "$file is not whole"
         rank=$(sed -n "1s/^HEADER is_mpi=1 rank=\([0-9]*\) size=$2 .*/\1/p" whole)
         sed '1d; s/ twin=.*//' whole >"events.$rank"
         mv whole "whole.$rank"

@@ -5,8 +5,6 @@ target_link_libraries(simulation PUBLIC anyverbs_objects ${CMOCKA_LIBRARY})
 foreach(subject bad_link bad_peer fine_clock flow formats moving patience timers unreliable xrc)
   add_executable(unit_${subject} ${subject}.c)
   target_link_libraries(unit_${subject} PRIVATE simulation anyverbs_objects)
-  set_target_properties(unit_${subject} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME unit.${subject} COMMAND unit_${subject})
   set_tests_properties(unit.${subject} PROPERTIES LABELS unit)
 endforeach()

@@ -1,5 +1,3 @@
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-
 # These programs link libvapi alone, and so never see libibverbs' API.
 add_library(test_vapi STATIC end.c)
 target_link_libraries(test_vapi PUBLIC test_support vapi)

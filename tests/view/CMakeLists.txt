@@ -12,8 +12,6 @@ function(add_view_test name)
   target_link_libraries(view_${name} PRIVATE ${ARGN} ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
   target_include_directories(view_${name} PRIVATE ..)
   target_compile_definitions(view_${name} PRIVATE IS_SANITIZED=$<BOOL:${sanitizers}>)
-  set_target_properties(view_${name} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(view_${name} anyverbs)
   add_test(NAME view.${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/abi/preload.sh
                                      $<TARGET_FILE:anyverbs> $<TARGET_FILE:view_${name}>)

@@ -1,11 +1,9 @@
 add_library(sched_simulator STATIC simulator.c jobs.c workloads.c)
 target_link_libraries(sched_simulator PUBLIC sched_parts)
-set_target_properties(sched_simulator PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(sched_simulate simulate.c)
 target_link_libraries(sched_simulate PRIVATE sched_simulator)
-set_target_properties(sched_simulate PROPERTIES OUTPUT_NAME simulate
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(sched_simulate PROPERTIES OUTPUT_NAME simulate)
 
 # The example is built from the page that shows it, against the public header alone.
 set(page ${PROJECT_SOURCE_DIR}/docs/policies.md)
@@ -25,8 +23,6 @@ foreach(source ${units})
   string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" unit ${source})
   add_executable(policy_${unit} ${source})
   target_link_libraries(policy_${unit} PRIVATE sched_simulator ${CMOCKA_LIBRARY})
-  set_target_properties(policy_${unit} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME sched/policy/${unit} COMMAND policy_${unit})
   set_tests_properties(sched/policy/${unit} PROPERTIES TIMEOUT 120)
 endforeach()
