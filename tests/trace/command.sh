@@ -19,6 +19,13 @@ test_only_what_connects_leaves_a_file() {
     contains "$out" "HEADER is_mpi=0 rank=-1" "job=mine" "command=$move_data" REQUEST
 }
 
+test_late_verbs_events_stay_out_of_a_trace_of_mpi() {
+    ANYVERBS_TRACE=folder expect 0 "$build/tests/trace/trace_late_verbs"
+    expect 0 "$dump" folder/*
+    contains "$out" "HEADER is_mpi=1 "
+    equals "${out#*$'\n'}" $'POST\nEND'
+}
+
 test_real_devices() {
     add_interface eth0 10.77.1.2/16
     mkdir -p sys/class/infiniband_verbs/uverbs0

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -56,6 +57,8 @@ static void memory_is_bounded(struct test_side *side)
 {
     if (TEST_UNDER_ASAN || TEST_UNDER_TSAN)
         test_skip("a sanitizer's own memory grows");
+    /* Else the kernel may fill a stack up to a huge page at any moment. */
+    (void)prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     start_tracing();
     struct test_end *end = test_connect(side, NULL);
     write_often(end, MANY);
