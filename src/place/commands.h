@@ -4,6 +4,10 @@
 
 #include "tool/usage.h"
 
+/* Both commands choose traces by --run and --partial. */
+#define RUN_HELP "which run to use, from 1 for the oldest, or `all` as one (default: the latest)"
+#define PARTIAL_HELP "use what there is of traces that are cut off"
+
 /* NULL ends the words. */
 void execute_graph(char **words);
 void execute_place(char **words);

@@ -22,20 +22,30 @@ static void slow_links_down(struct problem *problem, struct cluster *cluster, do
     problem->link_efficiency /= factor;
 }
 
+/* False if they stay as they are. */
+static bool lay_miss_on_links(struct problem *problem, struct cluster *cluster,
+                              const uint32_t *placement, double replayed)
+{
+    const double measured = traced_seconds(problem);
+    if (replayed >= measured * (1 - LEAST_MISS))
+        return false;
+    slow_links_down(problem, cluster, MOST_SLOWDOWN);
+    const double slowest = replay(problem, placement);
+    const double time_on_links = (slowest - replayed) / (MOST_SLOWDOWN - 1);
+    const bool explains = slowest >= measured && time_on_links >= LEAST_SHARE * replayed;
+    slow_links_down(problem, cluster,
+                    (explains ? 1 + (measured - replayed) / time_on_links : 1) / MOST_SLOWDOWN);
+    problem->link_efficiency = explains ? problem->link_efficiency : 1;
+    return explains;
+}
+
 void calibrate_links(struct problem *problem, struct cluster *cluster)
 {
     uint32_t *placement = traced_placement(problem);
-    const double measured = traced_seconds(problem);
-    const double replayed =
-        placement && crossing_bytes(problem, placement) > 0 ? replay(problem, placement) : measured;
-    if (replayed < measured * (1 - LEAST_MISS)) {
-        slow_links_down(problem, cluster, MOST_SLOWDOWN);
-        const double slowest = replay(problem, placement);
-        const double time_on_links = (slowest - replayed) / (MOST_SLOWDOWN - 1);
-        const bool explains = slowest >= measured && time_on_links >= LEAST_SHARE * replayed;
-        slow_links_down(problem, cluster,
-                        (explains ? 1 + (measured - replayed) / time_on_links : 1) / MOST_SLOWDOWN);
-        problem->link_efficiency = explains ? problem->link_efficiency : 1;
+    if (placement && crossing_bytes(problem, placement) > 0) {
+        const double replayed = replay(problem, placement);
+        if (!lay_miss_on_links(problem, cluster, placement, replayed))
+            problem->traced_replay = replayed;
     }
     free(placement);
 }

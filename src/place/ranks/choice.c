@@ -37,10 +37,15 @@ static bool are_alike(const struct problem *problem, const struct candidate *a,
            memcmp(a->placement, b->placement, problem->rank_count * sizeof *a->placement) == 0;
 }
 
+static void note_outcome(const struct problem *problem, struct candidate *candidate, double seconds)
+{
+    candidate->seconds = seconds;
+    candidate->crossing_bytes = crossing_bytes(problem, candidate->placement);
+}
+
 static void judge(const struct problem *problem, struct candidate *candidate)
 {
-    candidate->seconds = replay(problem, candidate->placement);
-    candidate->crossing_bytes = crossing_bytes(problem, candidate->placement);
+    note_outcome(problem, candidate, replay(problem, candidate->placement));
 }
 
 static void judge_as(struct candidate *candidate, const struct candidate *twin)
@@ -64,10 +69,12 @@ static void judge_all(const struct problem *problem, struct choice *choice)
     struct candidate *all[METHODS + 1];
     size_t twins[METHODS + 1] = {0};
     for (size_t i = 0; i <= METHODS; i++) {
-        all[i] = i < METHODS ? &choice->candidates[i] : &choice->traced;
+        all[i] = i == 0 ? &choice->traced : &choice->candidates[i - 1];
         while (twins[i] < i && !are_alike(problem, all[twins[i]], all[i]))
             twins[i]++;
-        if (twins[i] == i && all[i]->placement)
+        if (i == 0 && problem->traced_replay > 0)
+            note_outcome(problem, all[i], problem->traced_replay);
+        else if (twins[i] == i && all[i]->placement)
             judging.unique[judging.count++] = all[i];
     }
     pthread_t threads[FURTHER_THREADS];

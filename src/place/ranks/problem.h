@@ -31,6 +31,7 @@ struct problem {
     struct load *loads;   /* for each rank, and one more that ends the ties */
     struct tie *ties;
     double link_efficiency;  /* the part of their stated bandwidth that links have been left with */
+    double traced_replay;    /* the time of the traced placement over those links; 0 if not known */
     double *port_bandwidths; /* for each host, of all its links together */
     uint32_t *
         *seats; /* for each group, its members in order, as rank * 65536 + place in the group */

@@ -19,8 +19,8 @@ static const struct option_usage options[] = {
     {"dot", "FILE", "also write the task graph for Graphviz; `-` prints it in place of the text"},
     {"by-rank", NULL, "with --dot, draw the ranks and their traffic in place of the tasks"},
     {"perfetto", "FILE", "also write a timeline for Perfetto; `-` prints it in place of the text"},
-    {"run", "N", "which run to use, from 1 for the oldest, or `all` as one (default: the latest)"},
-    {"partial", NULL, "use what there is of traces that are cut off"},
+    {"run", "N", RUN_HELP},
+    {"partial", NULL, PARTIAL_HELP},
     {0},
 };
 
