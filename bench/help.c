@@ -17,7 +17,7 @@ static const char usage[] =
     "\n"
     "What to measure; a LIST has commas between its items:\n"
     "  --suite LIST        see below, or all (default: those marked *)\n"
-    "  --backend LIST      backends, or auto (default: every backend)\n"
+    "  --backend LIST      backends, or auto (default: each software backend)\n"
     "  --operation LIST    send, write, read (default: all)\n"
     "  --api LIST          verbs, vapi (default: both)\n"
     "  --size LIST         bytes in a message, such as 0,8,64K,1M (default: by suite)\n"

@@ -94,7 +94,7 @@ static void remark_on_guesses(const struct problem *problem, const char *path)
         remark("unknown host: rank %td ran on %s (%s), which %s lacks%s; its cores count as the "
                "fastest there. To give its speed, add it with slots=0",
                first - problem->graph->ranks, first->header.identity.host, first->path, path,
-               count > 1 ? say(", as it does the hosts of %zu more", count - 1).text : "");
+               count > 1 ? say(" (%zu ranks ran on such hosts)", count).text : "");
     if (problem->cluster->has_assumed_links)
         remark("%s doesn't describe all links, so 1 Gbit/s Ethernet is assumed; `anyverbs probe` "
                "measures them",
