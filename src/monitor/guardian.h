@@ -1,4 +1,4 @@
-/* Starting the helper that sets this process's CPU weight; see docs/cosched.md. */
+/* Starting the helper that sets this process's CPU weight; see docs/sharing-cores.md. */
 #ifndef AV_MONITOR_GUARDIAN_H
 #define AV_MONITOR_GUARDIAN_H
 

@@ -1,4 +1,4 @@
-/* Giving up the core in a poll, under --wait auto and sleep; see docs/waiting.md.
+/* Giving up the core in a poll, under --wait auto and sleep; see docs/sharing-cores.md.
  *
  * A wait spins first. Then the thread goes round its CQs once more, and each lane that it meets
  * gives it what to sleep on. It holds no pointer and no lock while it sleeps. */
