@@ -2,6 +2,7 @@
 if(NOT ANYVERBS_SANITIZE)
   add_script_tests(package manuals)
   add_script_tests(package completion)
+  add_script_tests(package pages)
   add_script_tests(package contents slow)
   add_script_tests(package routes slow)
   get_property(tests DIRECTORY PROPERTY TESTS)
