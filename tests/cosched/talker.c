@@ -1,7 +1,8 @@
 /* A user's verbs program, which obeys the lines of its input and answers each with a pid. It fails
  * if it notices the helper's start. */
+#include "../cli/programs/user_program.h"
+
 #include <errno.h>
-#include <infiniband/verbs.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -17,16 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define REQUIRE(condition)                                     \
-    do {                                                       \
-        if (!(condition)) {                                    \
-            fprintf(stderr, "%d: %s\n", __LINE__, #condition); \
-            exit(EXIT_FAILURE);                                \
-        }                                                      \
-    } while (0)
-
 enum {
-    PORT = 1,
     BURST = 8,
 };
 
@@ -43,32 +35,6 @@ static void note_signal(int number)
 {
     (void)number;
     disturbances++;
-}
-
-static void connect_to_itself(void)
-{
-    struct ibv_port_attr port;
-    REQUIRE(ibv_query_port(qp->context, PORT, &port) == 0);
-    struct ibv_qp_attr attr = {
-        .qp_state = IBV_QPS_INIT,
-        .port_num = PORT,
-        .path_mtu = IBV_MTU_1024,
-        .dest_qp_num = qp->qp_num,
-        .ah_attr = {.dlid = port.lid, .port_num = PORT},
-        .rnr_retry = 7,
-    };
-    REQUIRE(ibv_modify_qp(qp, &attr,
-                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) ==
-            0);
-    attr.qp_state = IBV_QPS_RTR;
-    REQUIRE(ibv_modify_qp(qp, &attr,
-                          IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-                              IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) ==
-            0);
-    attr.qp_state = IBV_QPS_RTS;
-    REQUIRE(ibv_modify_qp(qp, &attr,
-                          IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                              IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
 }
 
 static void open_device(void)
@@ -94,7 +60,9 @@ static void open_device(void)
     };
     qp = ibv_create_qp(pd, &init);
     REQUIRE(qp);
-    connect_to_itself();
+    struct ibv_port_attr port;
+    REQUIRE(ibv_query_port(context, PORT, &port) == 0);
+    connect_qp(qp, port.lid, qp->qp_num);
 }
 
 static void send_burst(void)

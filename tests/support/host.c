@@ -119,7 +119,7 @@ static bool is_tcp_connection(int fd)
            syscall(SYS_getpeername, fd, &peer, &(socklen_t){sizeof peer}) == 0;
 }
 
-size_t test_count_tcp_connections(void)
+static size_t count_tcp_connections(void)
 {
     DIR *directory = opendir("/proc/self/fd");
     CHECK(directory);
@@ -135,7 +135,7 @@ void test_expect_ways(size_t shared_segments, size_t tcp_connections)
     WAIT_WHILE(test_count_shared_segments() != shared_segments)
     {
     }
-    WAIT_WHILE(test_count_tcp_connections() != tcp_connections)
+    WAIT_WHILE(count_tcp_connections() != tcp_connections)
     {
     }
 }

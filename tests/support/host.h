@@ -15,11 +15,11 @@ void test_need_own_network(const struct test_side *side);
 void test_configure(const struct test_side *side, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Of this process. One that has neither, and still reaches its peer, uses udp. */
+/* Of this process. */
 size_t test_count_shared_segments(void);
-size_t test_count_tcp_connections(void);
 size_t test_smallest_shared_segment(void);
-/* Waits until there are so many: a way that lost the race may take a moment to close. */
+/* Waits until there are so many: a way that lost the race may take a moment to close. A process
+ * that has neither, and still reaches its peer, uses udp. */
 void test_expect_ways(size_t shared_segments, size_t tcp_connections);
 
 /* Returns a file that gets this process's stderr from now on. */
