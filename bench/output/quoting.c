@@ -1,26 +1,17 @@
 #include "output/quoting.h"
 
+#include "../../src/util/utf8.h"
+
 #include <stdbool.h>
 #include <string.h>
 
 /* The length of the printable UTF-8 character at the start, or 0. */
 static size_t printable_length(const char *text)
 {
-    static const unsigned least[] = {0, ' ', 0xa0, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return bytes[0] >= ' ' && bytes[0] != 0x7f;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    const size_t length = 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    unsigned code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+    const bool is_control =
+        bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    return is_control ? 0 : av_utf8_length(text);
 }
 
 /* Control characters and bytes that are no UTF-8 become '?'. */

@@ -150,11 +150,6 @@ struct av_request {
     struct av_piece pieces[];
 };
 
-static inline void *av_handle_of(const struct av_object *object)
-{
-    return (void *)(uintptr_t)object->by_handle.first;
-}
-
 /* From the range that a filter is given. */
 #define AV_RECORD(range, type, member) AV_CONTAINER((uintptr_t)(range), struct type, member)
 

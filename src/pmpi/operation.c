@@ -96,7 +96,8 @@ void av_mpi_write_end(struct av_mpi_operation *operation, const struct av_mpi_ou
     }
 }
 
-bool av_mpi_has_end(struct av_mpi_operation *operation)
+/* Whether the end has any event. */
+static bool has_end(struct av_mpi_operation *operation)
 {
     const struct av_mpi_leg *legs = av_mpi_legs(operation);
     for (size_t i = 0; i < operation->count; i++)
@@ -106,7 +107,8 @@ bool av_mpi_has_end(struct av_mpi_operation *operation)
     return false;
 }
 
-bool av_mpi_has_happened(int error)
+/* Whether a call that returned this has done its communication. */
+static bool has_communicated(int error)
 {
     return error == 0 || av_mpi_error_class(error) == av_mpi.truncated;
 }
@@ -155,7 +157,7 @@ static void take_oldest_post(struct av_mpi_operation *operation)
 static int block(struct av_mpi_call *call, struct av_mpi_operation *operation, int status_at,
                  bool is_listed)
 {
-    if (!av_mpi_has_end(operation))
+    if (!has_end(operation))
         return av_mpi_invoke(call);
     struct av_mpi_status own_status = {0};
     long status = operation->has_status ? call->arguments[status_at] : 0;
@@ -163,7 +165,7 @@ static int block(struct av_mpi_call *call, struct av_mpi_operation *operation, i
         status = call->arguments[status_at] = (long)&own_status;
     const int error = av_mpi_invoke(call);
     call->arguments[status_at] = 0;
-    const bool has_happened = av_mpi_has_happened(error);
+    const bool has_happened = has_communicated(error);
     struct av_mpi_outcome outcome = {0};
     if (has_happened && status) {
         outcome = av_mpi_read_status((const void *)status);
@@ -183,8 +185,7 @@ int av_mpi_continue(struct av_mpi_call *call, struct av_mpi_operation *operation
     const bool is_blocking = call->variant.manner == AV_MPI_BLOCKING;
     const bool is_persistent = call->variant.manner == AV_MPI_PERSISTENT;
     const int error = is_blocking ? block(call, operation, last, false) : av_mpi_invoke(call);
-    if (!is_blocking && error == 0 &&
-        (is_persistent ? operation->count > 0 : av_mpi_has_end(operation)))
+    if (!is_blocking && error == 0 && (is_persistent ? operation->count > 0 : has_end(operation)))
         av_mpi_follow_request(av_mpi_handle_behind(call, last), operation, is_persistent);
     else
         av_mpi_discard(operation);

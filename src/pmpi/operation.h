@@ -47,10 +47,6 @@ void av_mpi_write_sent(uint64_t serial);
 
 /* As av_mpi_write_beginning, but takes the lock. */
 void av_mpi_begin(struct av_mpi_operation *operation);
-/* Whether the end has any event. */
-bool av_mpi_has_end(struct av_mpi_operation *operation);
-/* Whether a call that returned this has done its communication. */
-bool av_mpi_has_happened(int error);
 void av_mpi_discard(struct av_mpi_operation *operation);
 
 /* Invokes the call and records the operation, which it takes over, in the call's manner. Its status
