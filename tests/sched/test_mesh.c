@@ -253,21 +253,30 @@ static size_t count_links(int index, bool only_closing)
     return count;
 }
 
+static void send_all_to_all(uint64_t *seed)
+{
+    for (int pair = 0; pair < NODES * NODES; pair++)
+        send_next(pair / NODES, pair % NODES, test_random(seed) % 9 ? 4 : 700000);
+    RUN_UNTIL(has_all_arrived());
+}
+
 static void test_idle_links_close_without_loss(void)
 {
-    open_nodes(NODES, (struct mesh_options){.most_links = 2});
+    enum {
+        MOST_LINKS = 2
+    };
+    open_nodes(NODES, (struct mesh_options){.most_links = MOST_LINKS});
     uint64_t seed = 1;
     for (int round = 0; round < 6; round++) {
         /* These meet the goodbyes on their way. */
-        for (int pair = 0; pair < NODES * NODES; pair++)
-            send_next(pair / NODES, pair % NODES, test_random(&seed) % 9 ? 4 : 700000);
-        RUN_UNTIL(has_all_arrived());
-        RUN_UNTIL(count_links(0, true) || count_links(0, false) <= 2);
+        send_all_to_all(&seed);
+        RUN_UNTIL(count_links(0, true) || count_links(0, false) <= MOST_LINKS);
     }
-    for (int i = 0; i < NODES; i++)
-        RUN_UNTIL(count_links(i, false) <= 2);
-    CHECK(has_all_arrived());
-    CHECK_GE(nodes[0].meetings, 2 * NODES);
+    for (int i = NODES - 1; i >= 0; i--)
+        RUN_UNTIL(count_links(i, false) <= MOST_LINKS);
+    const unsigned meetings = nodes[0].meetings;
+    send_all_to_all(&seed);
+    CHECK_GE(nodes[0].meetings - meetings, NODES - 1 - MOST_LINKS);
 }
 
 static void test_nobody_listens(void)
