@@ -140,7 +140,8 @@ void anyverbs_free_figures(struct anyverbs_figures *figures);
 #define ANYVERBS_PAUSE_WITH_PEERS 0x1U
 
 /* Asks all peers to wait for up to `seconds`, which spends none of their retries, and then closes
- * every socket and ring of the software device. Posted work waits for anyverbs_resume. If it fails,
+ * every socket and ring of the software device and of rdma_cm. Posted work waits for
+ * anyverbs_resume, and so do calls of rdma_cm, which in this thread fail with EBUSY. If it fails,
  * all goes on as before. -EBUSY: a peer is paused. -ETIMEDOUT: a peer doesn't answer. -EOPNOTSUPP:
  * the process uses something that can't move. -EALREADY: it is paused. */
 int anyverbs_pause(uint32_t seconds, uint32_t flags, char *why, size_t why_size);

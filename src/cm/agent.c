@@ -7,6 +7,7 @@
 #include "cm/qp1.h"
 #include "core/process.h"
 #include "core/system.h"
+#include "core/text.h"
 #include "verbs/backends.h"
 #include "verbs/device.h"
 
@@ -24,6 +25,12 @@ static int holders_cancel_state;
 static struct av_cm_agent *agent;
 /* Agents without a thread. Their memory stays as it is, since most children soon call exec. */
 static struct av_cm_agent *forsaken;
+static struct {
+    bool is_on;
+    bool is_beginning; /* the thread has yet to end */
+    pthread_t starter;
+    pthread_cond_t has_ended;
+} rest = {.has_ended = PTHREAD_COND_INITIALIZER};
 
 static const struct av_cm_hooks hooks = {
     .send = av_cm_mailbox_send,
@@ -96,9 +103,18 @@ static void take_lock(void)
     holders_cancel_state = cancel_state;
 }
 
+static void take_lock_after_rest(void)
+{
+    const int cancel_state = av_forbid_cancel();
+    pthread_mutex_lock(&lock);
+    while (rest.is_on && !pthread_equal(rest.starter, pthread_self()))
+        pthread_cond_wait(&rest.has_ended, &lock);
+    holders_cancel_state = cancel_state;
+}
+
 void av_cm_unlock(void)
 {
-    if (agent && av_timers_next(&agent->timers) != agent->alarm_time)
+    if (agent && !rest.is_on && av_timers_next(&agent->timers) != agent->alarm_time)
         set_alarm(av_timers_next(&agent->timers));
     const int cancel_state = holders_cancel_state;
     pthread_mutex_unlock(&lock);
@@ -123,6 +139,8 @@ static void in_child(void)
         av_node_release();
         forsake();
     }
+    rest.is_on = false;
+    pthread_cond_init(&rest.has_ended, NULL);
     av_cm_unlock();
 }
 
@@ -131,14 +149,26 @@ static void watch_forks(void)
 {
     av_process_lock();
     av_process_unlock();
-    pthread_atfork(take_lock, av_cm_unlock, in_child);
+    pthread_atfork(take_lock_after_rest, av_cm_unlock, in_child);
 }
+
+static pthread_once_t forks_are_watched = PTHREAD_ONCE_INIT;
 
 void av_cm_lock(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&forks_are_watched, watch_forks);
+    take_lock_after_rest();
+}
+
+void av_cm_lock_even_at_rest(void)
+{
+    pthread_once(&forks_are_watched, watch_forks);
     take_lock();
+    while (rest.is_beginning) {
+        av_cm_unlock();
+        av_nap();
+        take_lock();
+    }
 }
 
 /* One at a time, since serving a file may close others. False if the program has closed ours. */
@@ -175,25 +205,75 @@ static void stop(void)
     agent = NULL;
 }
 
-static void *run(void *argument)
+/* Returns false if the agent is to stay, for a thread that follows the rest. */
+static bool serve(void)
 {
-    (void)argument;
-    for (av_cm_lock(); agent->channels.count > 0;) {
+    while (!rest.is_on && agent->channels.count > 0) {
         struct pollfd any = {agent->epoll_fd, POLLIN, 0};
         av_cm_unlock();
         (void)poll(&any, 1, -1);
-        av_cm_lock();
+        take_lock();
+        if (rest.is_on)
+            break;
         if (!serve_files()) {
             av_warn("the program has closed rdma_cm's descriptors; its connections are lost");
             forsake();
-            av_cm_unlock();
-            return NULL;
+            return true;
         }
         av_timers_run(&agent->timers, av_clock());
     }
-    stop();
+    if (!rest.is_on)
+        stop();
+    return !rest.is_on;
+}
+
+static void *run(void *unused)
+{
+    take_lock();
+    if (serve())
+        pthread_detach(pthread_self());
     av_cm_unlock();
-    return NULL;
+    return unused;
+}
+
+static int start_thread(void)
+{
+    const int error = av_thread_start(&agent->thread, "anyverbs-cm", run, NULL);
+    agent->has_thread = !error;
+    return error;
+}
+
+bool av_cm_is_at_rest(void)
+{
+    return rest.is_on;
+}
+
+void av_cm_begin_rest(void)
+{
+    rest.is_on = true;
+    rest.starter = pthread_self();
+    if (!agent || !agent->has_thread)
+        return;
+    const int cancel_state = holders_cancel_state;
+    const pthread_t thread = agent->thread;
+    agent->has_thread = false;
+    rest.is_beginning = true;
+    set_alarm(1);
+    pthread_mutex_unlock(&lock);
+    pthread_join(thread, NULL);
+    pthread_mutex_lock(&lock);
+    rest.is_beginning = false;
+    holders_cancel_state = cancel_state;
+}
+
+void av_cm_end_rest(void)
+{
+    rest.is_on = false;
+    pthread_cond_broadcast(&rest.has_ended);
+    const int error = agent ? start_thread() : 0;
+    if (error)
+        av_warn("can't start rdma_cm's thread again, so no more events come: %s",
+                av_error_format(-error).text);
 }
 
 /* The kernel would disconnect for a process that ends. Without ties, nothing else tells the peer.
@@ -235,20 +315,13 @@ static void set_up(const struct av_node *node)
     av_list_init(&agent->new_callers);
 }
 
-static int start_thread(void)
+static int open_files(void)
 {
     agent->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (agent->epoll_fd < 0)
         return -errno;
-    int error = av_cm_file_adopt(&agent->alarm, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-    if (!error)
-        error = av_cm_file_watch(&agent->alarm, EPOLLIN, silence_alarm);
-    pthread_t thread;
-    if (!error)
-        error = av_thread_start(&thread, "anyverbs-cm", run, NULL);
-    if (!error)
-        pthread_detach(thread);
-    return error;
+    const int error = av_cm_file_adopt(&agent->alarm, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    return error ? error : av_cm_file_watch(&agent->alarm, EPOLLIN, silence_alarm);
 }
 
 int av_cm_agent_start(void)
@@ -267,7 +340,9 @@ int av_cm_agent_start(void)
         return -ENOMEM;
     }
     set_up(node);
-    const int error = start_thread();
+    int error = open_files();
+    if (!error)
+        error = start_thread();
     if (error)
         stop();
     return error;

@@ -6,6 +6,8 @@
 #include "cm/manager.h"
 #include "core/node.h"
 
+#include <pthread.h>
+
 /* A descriptor of ours. The child of a fork closes them all. */
 struct av_cm_file {
     int fd; /* -1: none */
@@ -18,6 +20,8 @@ struct av_cm_file {
 
 struct av_cm_agent {
     const struct av_node *node;
+    pthread_t thread;
+    bool has_thread;
     int epoll_fd;
     struct av_list files;
     struct av_timers timers;
@@ -40,9 +44,17 @@ struct av_cm_agent {
     struct av_cm_agent *forerunner; /* the parent's, after a fork */
 };
 
-/* The holder can't be cancelled. */
+/* The holder can't be cancelled. The first waits for the end of a rest that another thread began,
+ * and so does fork. */
 void av_cm_lock(void);
+void av_cm_lock_even_at_rest(void);
 void av_cm_unlock(void);
+
+/* At rest there is no thread. The one that follows is in the network of the thread that ends the
+ * rest. */
+void av_cm_begin_rest(void);
+void av_cm_end_rest(void);
+bool av_cm_is_at_rest(void);
 
 /* NULL if there is none. */
 struct av_cm_agent *av_cm_agent(void);

@@ -15,10 +15,16 @@
 /* For each descriptor, a thread that is busy with an event and will come back to wait for more. */
 static _Atomic pid_t handlers[AV_CM_MOST_DESCRIPTORS];
 
+/* Other threads wait for the resume, which this one may have to call. */
+static int refuse_pauser(void)
+{
+    return AV_BECAUSE(EBUSY, "this thread has paused the process, and has not resumed it");
+}
+
 int av_cm_open(int flags)
 {
     av_cm_lock();
-    const int fd = av_cm_channel_open(flags);
+    const int fd = av_cm_is_at_rest() ? refuse_pauser() : av_cm_channel_open(flags);
     av_cm_unlock();
     /* Where our device can't work, the real ones are all that the program has. */
     if (fd == -ENODEV && av_rdma_is_in_use())
@@ -69,7 +75,7 @@ static int run_locked(const struct av_cm_command_kind *kind, struct av_cm_comman
 static int run(const struct av_cm_command_kind *kind, struct av_cm_command *command)
 {
     av_cm_lock();
-    int error = run_locked(kind, command);
+    int error = av_cm_is_at_rest() ? refuse_pauser() : run_locked(kind, command);
     if (error == -EADDRINUSE) {
         /* The port may be that of a channel whose closing the thread has not yet seen. */
         av_cm_catch_up();

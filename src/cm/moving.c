@@ -3,6 +3,7 @@
 #include "cm/connection.h"
 #include "cm/id.h"
 #include "cm/search.h"
+#include "core/absence.h"
 #include "core/lock.h"
 #include "core/moving.h"
 #include "core/numbers.h"
@@ -15,7 +16,7 @@ enum {
     PATIENCE_WITH_COMPANIONS = 128
 };
 
-/* Under the agent's lock. */
+/* Under the agent's lock, which a pause and a resume hold throughout. */
 static uint32_t absence_seconds;
 static bool has_companions;
 
@@ -65,20 +66,17 @@ static int await_peers(struct av_cm_manager *manager, struct av_reason *why)
     }
 }
 
-int av_cm_take_leave(uint32_t seconds, struct av_reason *why)
+/* Tells every peer that a broken tie is not our end. */
+static int take_leave(uint32_t seconds, struct av_reason *why)
 {
-    av_cm_lock();
     struct av_cm_agent *agent = av_cm_agent();
     absence_seconds = seconds;
     /* On roce the endpoints refuse to pause. */
-    const int error =
-        agent && !av_node_packets(agent->node) ? await_peers(&agent->manager, why) : 0;
-    if (error)
-        av_cm_return(false);
-    return error;
+    return agent && !av_node_packets(agent->node) ? await_peers(&agent->manager, why) : 0;
 }
 
-void av_cm_withdraw(bool is_with_peers)
+/* Closes ties, lookups, doors and the claims of ports. */
+static void withdraw(bool is_with_peers)
 {
     struct av_cm_agent *agent = av_cm_agent();
     has_companions = is_with_peers;
@@ -123,7 +121,7 @@ static void greet_peers(struct av_cm_manager *manager, bool may_be_away)
     }
 }
 
-void av_cm_return(bool has_withdrawn)
+static void come_back(bool has_withdrawn)
 {
     struct av_cm_agent *agent = av_cm_agent();
     if (agent && has_withdrawn) {
@@ -132,5 +130,45 @@ void av_cm_return(bool has_withdrawn)
     }
     if (agent && !av_node_packets(agent->node))
         greet_peers(&agent->manager, has_withdrawn && has_companions);
+}
+
+static int pause_locked(uint32_t seconds, bool is_with_peers, struct av_reason *why)
+{
+    if (av_cm_is_at_rest())
+        return av_fail(why, EALREADY, "the process is paused already");
+    int error = take_leave(seconds, why);
+    if (!error)
+        error = av_moving_pause(seconds, is_with_peers, why);
+    if (error) {
+        come_back(false);
+        return error;
+    }
+    withdraw(is_with_peers);
+    av_cm_begin_rest();
+    return 0;
+}
+
+int av_cm_pause_process(uint32_t seconds, bool is_with_peers, struct av_reason *why)
+{
+    if (seconds == 0 || seconds > AV_LONGEST_ABSENCE_SECONDS)
+        return av_fail(why, EINVAL, "a pause can last from 1 to %d seconds, not %u",
+                       AV_LONGEST_ABSENCE_SECONDS, seconds);
+    av_cm_lock_even_at_rest();
+    const int error = pause_locked(seconds, is_with_peers, why);
     av_cm_unlock();
+    return error;
+}
+
+int av_cm_resume_process(av_backend_chooser *choose, const char *interface, const char *backend,
+                         struct av_reason *why)
+{
+    av_cm_lock_even_at_rest();
+    const int error = av_cm_is_at_rest() ? av_moving_resume(choose, interface, backend, why)
+                                         : av_fail(why, EINVAL, "the process is not paused");
+    if (!error) {
+        come_back(true);
+        av_cm_end_rest();
+    }
+    av_cm_unlock();
+    return error;
 }

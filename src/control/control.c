@@ -4,7 +4,6 @@
 #include "cm/moving.h"
 #include "control/message.h"
 #include "core/counter_store.h"
-#include "core/moving.h"
 #include "core/numbers.h"
 #include "core/process.h"
 #include "core/system.h"
@@ -48,15 +47,9 @@ static int pause_process(uint32_t seconds, uint32_t flags, struct av_reason *why
         return 0;
     int error = flags & AV_CONTROL_STAYS ? 0 : check_for_image(why);
     if (!error)
-        error = av_cm_take_leave(seconds, why);
+        error = av_cm_pause_process(seconds, is_with_peers, why);
     if (error)
         return error;
-    error = av_moving_pause(seconds, is_with_peers, why);
-    if (error) {
-        av_cm_return(false);
-        return error;
-    }
-    av_cm_withdraw(is_with_peers);
     av_monitor_withdraw();
     av_counters_withdraw();
     control.is_paused = true;
@@ -68,15 +61,14 @@ static int resume_process(uint32_t flags, char *text, struct av_reason *why)
     if (!control.is_paused)
         return 0;
     const char *interface = strsep(&text, "\n");
-    const int error =
-        av_moving_resume(av_choose_backends, flags & AV_CONTROL_HAS_INTERFACE ? interface : NULL,
-                         flags & AV_CONTROL_HAS_BACKEND ? text : NULL, why);
+    const int error = av_cm_resume_process(av_choose_backends,
+                                           flags & AV_CONTROL_HAS_INTERFACE ? interface : NULL,
+                                           flags & AV_CONTROL_HAS_BACKEND ? text : NULL, why);
     if (error) {
         av_counters_withdraw();
         return error;
     }
     av_monitor_return();
-    av_cm_return(true);
     control.is_paused = false;
     return 0;
 }

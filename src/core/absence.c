@@ -241,14 +241,14 @@ void av_absence_return(struct av_endpoint *endpoint, av_time least_wait)
     }
 }
 
-bool av_absence_is_welcomed(struct av_endpoint *endpoint)
+const struct av_peer *av_absence_unwelcoming(struct av_endpoint *endpoint)
 {
     AV_LIST_EACH (node, &endpoint->peers) {
         const struct av_absence *absence = &peer_of(node)->absence;
         if (absence->must_call && absence->their_token && !absence->away_for)
-            return false;
+            return peer_of(node);
     }
-    return true;
+    return NULL;
 }
 
 void av_absence_expect(struct av_endpoint *endpoint, const struct av_location *home,

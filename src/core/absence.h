@@ -65,8 +65,8 @@ const struct av_peer *av_absence_awaited(struct av_endpoint *endpoint);
 void av_absence_part(struct av_endpoint *endpoint);
 /* With its transports open again; or in place of parting. */
 void av_absence_return(struct av_endpoint *endpoint, av_time least_wait);
-/* Whether all have welcomed it that had said farewell, and have not left themselves. */
-bool av_absence_is_welcomed(struct av_endpoint *endpoint);
+/* One that had said farewell, and has neither welcomed it nor left itself; or NULL. */
+const struct av_peer *av_absence_unwelcoming(struct av_endpoint *endpoint);
 
 /* The one with that home is said to be there. */
 void av_absence_expect(struct av_endpoint *endpoint, const struct av_location *home,

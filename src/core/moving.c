@@ -1,5 +1,6 @@
 #include "core/moving.h"
 
+#include "core/holder.h"
 #include "core/interface.h"
 #include "core/lanes.h"
 #include "core/peer.h"
@@ -90,8 +91,7 @@ static int refuse_absent_peers(struct av_reason *why)
         AV_LIST_EACH (node, &lane->endpoint.peers) {
             const struct av_peer *peer = AV_CONTAINER(node, struct av_peer, in_endpoint);
             const struct av_location *home = &peer->absence.home;
-            if (peer->absence.away_for &&
-                (!av_list_is_empty(&peer->qps) || peer->mailbag.is_in_use) && !is_own_home(home))
+            if (peer->absence.away_for && av_holder_has_charges(peer) && !is_own_home(home))
                 error =
                     av_fail(why, EBUSY,
                             "the peer at port %u of %s is paused itself; try again when it is back",
@@ -104,8 +104,6 @@ static int refuse_absent_peers(struct av_reason *why)
 
 static int check(const struct av_node *node, struct av_reason *why)
 {
-    if (moving.is_paused)
-        return av_fail(why, EALREADY, "the process is paused already");
     if (node && av_node_packets(node))
         return av_fail(why, EOPNOTSUPP, "connections of the %s backend can't be moved",
                        node->settings.backend);
@@ -120,44 +118,35 @@ static int check(const struct av_node *node, struct av_reason *why)
     return 0;
 }
 
-/* All lanes in turn, since they may be each other's peers. */
-static int await_farewells(struct av_reason *why)
+/* All lanes make progress in turn, since they may be each other's peers. Returns where a peer is
+ * that `find` still found at the deadline, or port 0. */
+static struct av_location await_peers(const struct av_peer *(*find)(struct av_endpoint *),
+                                      av_time longest)
 {
-    const av_time deadline = av_clock() + AV_LONGEST_LEAVING;
-    for (;; av_nap()) {
+    for (const av_time deadline = av_clock() + longest;; av_nap()) {
         struct av_location awaited = {0};
         EACH_LANE (lane) {
             av_lane_enter(lane);
             av_lane_progress(lane, lane->endpoint.now);
-            const struct av_peer *peer = av_absence_awaited(&lane->endpoint);
+            const struct av_peer *peer = find(&lane->endpoint);
             if (peer)
                 awaited = peer->path->location;
             av_lane_leave(lane);
         }
-        if (awaited.port == 0)
-            return 0;
-        if (av_clock() >= deadline)
-            return av_fail(why, ETIMEDOUT,
-                           "the peer at port %u of %s doesn't answer: it is stopped or cut off, or "
-                           "its anyverbs can't pause",
-                           awaited.port, av_address_format(&awaited.address).text);
+        if (awaited.port == 0 || av_clock() >= deadline)
+            return awaited;
     }
 }
 
-static void await_welcomes(void)
+static int await_farewells(struct av_reason *why)
 {
-    const av_time deadline = av_clock() + LONGEST_WELCOMING;
-    for (;; av_nap()) {
-        bool is_welcomed = true;
-        EACH_LANE (lane) {
-            av_lane_enter(lane);
-            av_lane_progress(lane, lane->endpoint.now);
-            is_welcomed &= av_absence_is_welcomed(&lane->endpoint);
-            av_lane_leave(lane);
-        }
-        if (is_welcomed || av_clock() >= deadline)
-            return;
-    }
+    const struct av_location awaited = await_peers(av_absence_awaited, AV_LONGEST_LEAVING);
+    if (awaited.port == 0)
+        return 0;
+    return av_fail(why, ETIMEDOUT,
+                   "the peer at port %u of %s doesn't answer: it is stopped or cut off, or its "
+                   "anyverbs can't pause",
+                   awaited.port, av_address_format(&awaited.address).text);
 }
 
 static void return_to_peers(void)
@@ -230,9 +219,6 @@ static int pause_locked(uint32_t seconds, bool is_with_peers, struct av_reason *
 
 int av_moving_pause(uint32_t seconds, bool is_with_peers, struct av_reason *why)
 {
-    if (seconds == 0 || seconds > AV_LONGEST_ABSENCE_SECONDS)
-        return av_fail(why, EINVAL, "a pause can last from 1 to %d seconds, not %u",
-                       AV_LONGEST_ABSENCE_SECONDS, seconds);
     av_process_lock();
     const int error = pause_locked(seconds, is_with_peers, why);
     av_process_unlock();
@@ -340,9 +326,7 @@ int av_moving_resume(av_backend_chooser *choose, const char *interface, const ch
 {
     av_process_lock();
     struct av_node *node = av_node_in_use();
-    int error = moving.is_paused ? 0 : av_fail(why, EINVAL, "the process is not paused");
-    if (!error && node)
-        error = move_node(node, choose, interface, backend, why);
+    const int error = node ? move_node(node, choose, interface, backend, why) : 0;
     if (!error) {
         return_to_peers();
         EACH_LANE (lane)
@@ -352,7 +336,7 @@ int av_moving_resume(av_backend_chooser *choose, const char *interface, const ch
             if (hook_of(link)->resume)
                 hook_of(link)->resume(hook_of(link), node);
         if (!moving.wait_for_peers)
-            await_welcomes();
+            (void)await_peers(av_absence_unwelcoming, LONGEST_WELCOMING);
     }
     av_process_unlock();
     return error;

@@ -28,7 +28,7 @@ void av_moving_await_return(void);
 /* From the start of a pause on. Sure only under the process lock. */
 bool av_moving_is_paused(void);
 
-/* As anyverbs_pause and anyverbs_resume. */
+/* The core's part of a move. The caller makes the two take turns. */
 int av_moving_pause(uint32_t seconds, bool is_with_peers, struct av_reason *why);
 int av_moving_resume(av_backend_chooser *choose, const char *interface, const char *backend,
                      struct av_reason *why);

@@ -1,9 +1,9 @@
 /* The calls of <anyverbs/anyverbs.h>. */
 #include "backend_rdma/rdma.h"
 #include "backend_rdma/roce_port.h"
+#include "cm/moving.h"
 #include "core/hosts_file.h"
 #include "core/limits.h"
-#include "core/moving.h"
 #include "core/process.h"
 #include "core/whereabouts.h"
 #include "inject/device.h"
@@ -51,14 +51,14 @@ int anyverbs_pause(uint32_t seconds, uint32_t flags, char *why, size_t why_size)
     struct av_reason reason;
     const int status = flags & ~ANYVERBS_PAUSE_WITH_PEERS
                            ? av_fail(&reason, EINVAL, "flags is %#x, with unknown bits", flags)
-                           : av_moving_pause(seconds, flags != 0, &reason);
+                           : av_cm_pause_process(seconds, flags != 0, &reason);
     return hand_over(status, &reason, why, why_size);
 }
 
 int anyverbs_resume(const char *interface, const char *backend, char *why, size_t why_size)
 {
     struct av_reason reason;
-    return hand_over(av_moving_resume(av_choose_backends, interface, backend, &reason), &reason,
+    return hand_over(av_cm_resume_process(av_choose_backends, interface, backend, &reason), &reason,
                      why, why_size);
 }
 

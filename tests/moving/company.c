@@ -2,6 +2,7 @@
 #include "support/memory.h"
 #include "support/message.h"
 #include "support/objects.h"
+#include "support/partner.h"
 #include "support/process.h"
 #include "tour.h"
 
@@ -154,6 +155,39 @@ static void a_thousand_qps_move(struct test_side *side)
     }
 }
 
+enum {
+    PEERS = 24,
+    MOVES_AMONG_PEERS = 3
+};
+
+static void answer_pings(struct test_side *side)
+{
+    struct test_end *end = test_connect(side, NULL);
+    for (unsigned i = 0; i <= MOVES_AMONG_PEERS; i++)
+        test_ping(end);
+}
+
+static void it_moves_among_many_peers(struct test_side *side)
+{
+    struct tour tour = tour_plan(side);
+    if (side->is_responder)
+        return;
+    struct test_partner partners[PEERS];
+    struct test_end *ends[PEERS];
+    for (unsigned i = 0; i < PEERS; i++)
+        test_start_partner(&partners[i], side, answer_pings);
+    for (unsigned i = 0; i < PEERS; i++)
+        ends[i] = test_connect(&partners[i].side, NULL);
+    for (unsigned round = 0; round <= MOVES_AMONG_PEERS; round++) {
+        if (round > 0)
+            tour_move(&tour);
+        for (unsigned i = 0; i < PEERS; i++)
+            test_ping(ends[i]);
+    }
+    for (unsigned i = 0; i < PEERS; i++)
+        test_finish_partner(&partners[i]);
+}
+
 static void it_moves_under_capture_and_faults(struct test_side *side)
 {
     CHECK_SYS(setenv("ANYVERBS_CAPTURE", "/dev/null", 1));
@@ -176,6 +210,7 @@ static const struct test_scenario scenarios[] = {
     TEST_SCENARIO(children_come_and_go_meanwhile, TEST_APART),
     TEST_SCENARIO(long_messages_reach_an_srq, TEST_APART),
     TEST_SCENARIO(a_thousand_qps_move, TEST_TWO_HOSTS | TEST_SHARED | TEST_ON_AUTO),
+    TEST_SCENARIO(it_moves_among_many_peers, TEST_TWO_HOSTS | TEST_ON_AUTO | TEST_LONG),
     TEST_SCENARIO(it_moves_under_capture_and_faults, TEST_APART | TEST_ON_AUTO),
 };
 
