@@ -5,6 +5,20 @@
 
 #include <stdlib.h>
 
+/* Closing a packet socket takes the kernel some milliseconds. So we first ask for a type that there
+ * isn't, which Linux looks at only after the capability. */
+static int try_packet_socket(void)
+{
+    int fd = socket(AF_PACKET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 && errno == ESOCKTNOSUPPORT)
+        return 0;
+    if (fd < 0)
+        fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+    const int error = fd < 0 ? errno : 0;
+    av_close(&fd);
+    return error;
+}
+
 static int probe(const struct av_host *host, struct av_reason *why)
 {
     if (!av_address_is_ipv4(&host->address))
@@ -18,16 +32,15 @@ static int probe(const struct av_host *host, struct av_reason *why)
                        host->interface);
     if (av_udp_check_mtu(host, "raw", why) != 0)
         return -EMSGSIZE;
-    int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-    if (fd < 0 && (errno == EPERM || errno == EACCES))
+    const int error = try_packet_socket();
+    if (error == EPERM || error == EACCES)
         return av_fail(why, EPERM,
                        "raw needs CAP_NET_RAW: run as root, or with that capability ambient "
                        "(setpriv --inh-caps +net_raw --ambient-caps +net_raw), or in a namespace "
                        "of your own (unshare -Urn); --backend tcp needs no privileges");
-    if (fd < 0)
-        return av_fail(why, errno, "can't make a packet socket: %s; try --backend tcp",
-                       strerror(errno));
-    av_close(&fd);
+    if (error)
+        return av_fail(why, error, "can't make a packet socket: %s; try --backend tcp",
+                       strerror(error));
     return av_filter_probe(why);
 }
 
