@@ -26,9 +26,10 @@ extern "C" {
 /* "load", and the alarm "overload". */
 struct anyverbs_load {
     double cpus;
-    double own;      /* of the node's jobs */
-    double outside;  /* of other programs on the same CPUs */
-    double pressure; /* the share of the time in which something waited for a CPU */
+    double own;        /* of the node's jobs */
+    double outside;    /* of other programs on the same CPUs */
+    double pressure;   /* the share of the time in which something waited for a CPU */
+    size_t quiet_jobs; /* that have yet to show their load: they are new, asleep or suspended */
 };
 
 /* "memory", and the alarm "shortage". In bytes. */
@@ -110,7 +111,8 @@ struct anyverbs_node {
     const char *address;
     uint64_t key; /* the same on all nodes, and for good */
     double cpus;
-    double load; /* as reported, with what has been sent or promised to it since */
+    double load;       /* as reported, with what has been sent or promised to it since */
+    size_t quiet_jobs; /* likewise */
     double pressure;
     double age; /* of its report; INFINITY if there is none */
     uint64_t available_bytes;

@@ -22,6 +22,8 @@ enum {
 /* For this long a job counts as busy, whatever it does: it may be loading, or waiting for peers. */
 #define SETTLING_TIME (3 * AV_SECOND / 2)
 
+static const double least_busy_load = 0.25;
+
 struct record {
     struct job_meter meter;
     av_time seen_at;
@@ -191,6 +193,12 @@ static void read_node(struct readings *readings, double running, double waiting,
     reading->machine = readings->boot != 0 ? (uint32_t)cpus.hash : 0;
 }
 
+static bool is_settling(const struct record *record, av_time now)
+{
+    const av_time end = record->seen_at + SETTLING_TIME;
+    return record->meter.read_at < end && (record->meter.root > 0 || now < end);
+}
+
 static struct anyverbs_job describe_job(const struct record *record,
                                         const struct watched_job *watched, av_time now)
 {
@@ -204,8 +212,7 @@ static struct anyverbs_job describe_job(const struct record *record,
     memcpy(job.id, meter->id, sizeof job.id);
     if (watched->is_suspended)
         job.load = 0;
-    else if (meter->read_at < record->seen_at + SETTLING_TIME &&
-             (meter->root > 0 || now < record->seen_at + SETTLING_TIME))
+    else if (is_settling(record, now))
         job.load = fmax(job.load, 1);
     return job;
 }
@@ -222,6 +229,8 @@ struct engine_reading readings_take(struct readings *readings, const struct watc
         const struct job_meter *meter = &readings->records[i].meter;
         readings->jobs[i] = describe_job(&readings->records[i], &jobs[i], now);
         reading.figures.load.own += readings->jobs[i].load;
+        reading.figures.load.quiet_jobs +=
+            readings->jobs[i].load < least_busy_load || is_settling(&readings->records[i], now);
         running += meter->running;
         waiting += meter->waiting;
         for (size_t j = 0; j < meter->talk_count; j++) {

@@ -15,6 +15,8 @@ enum {
     USUAL_JOB_BYTES = 32 << 20
 };
 
+static const double settling_time = 1.5;
+
 static bool is_running(const struct sim_job *job)
 {
     return job->node && !job->target && !job->is_suspended;
@@ -172,6 +174,7 @@ void sim_take_reading(struct sim_node *node)
             .may_move = is_running(job)};
         memcpy(seen->id, job->id, sizeof seen->id);
         figures->load.own += seen->load;
+        figures->load.quiet_jobs += job->is_suspended || seen->age < settling_time;
         if (is_running(job) && job->partner && is_running(job->partner)) {
             struct anyverbs_talk *talk = &talks[figures->talk_count++];
             *talk = (struct anyverbs_talk){.own_end = end_of(job),

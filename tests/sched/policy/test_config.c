@@ -147,7 +147,7 @@ static void faulty_plugins_are_refused(void **state)
          "f:3: 'refuser' can't start: no ?[1mlicence"},
         {PLACER "[probe upstart]\n" PLUGIN("faulty_plugin"), "as only a manager may"},
         {PLACER "[probe cpu]\n[analyzer misfit]\n" PLUGIN("faulty_plugin"),
-         "'cpu' gives 'load' in items of 32 bytes, but 'misfit' takes 3"},
+         "bytes, but 'misfit' takes 3"},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         expect_refusal(cases[i][0], cases[i][1]);

@@ -69,6 +69,26 @@ static void bursts_spread(void **state)
     }
 }
 
+static void new_and_sleeping_jobs_spread(void **state)
+{
+    (void)state;
+    for (int do_sleep = 0; do_sleep < 2; do_sleep++) {
+        struct simulator *sim = LOADED(DEFAULT_POLICY, 1, 0, 0, 0, 0);
+        sim_run(sim, 3);
+        for (int job = 0; job < 4; job++) {
+            sim_submit(sim, 0, FOR_EVER)->is_suspended = do_sleep;
+            sim_run(sim, do_sleep ? 5 : 0.01);
+        }
+        for (size_t node = 0; node < 4; node++)
+            assert_int_equal(sim_jobs_on(sim, node), 1);
+        sim_close(sim);
+    }
+    struct simulator *sim = LOADED(DEFAULT_POLICY, 1, 3, 1);
+    for (size_t i = 0; i < 3; i++)
+        sim->jobs[i]->is_suspended = true;
+    assert_int_equal(place_once(sim), 0);
+}
+
 static void round_robin_takes_turns(void **state)
 {
     (void)state;
@@ -302,6 +322,7 @@ int main(void)
         cmocka_unit_test(places_as_the_method_says),
         cmocka_unit_test(counts_cpus),
         cmocka_unit_test(bursts_spread),
+        cmocka_unit_test(new_and_sleeping_jobs_spread),
         cmocka_unit_test(round_robin_takes_turns),
         cmocka_unit_test(lost_silent_and_full_nodes_get_nothing),
         cmocka_unit_test(donors_and_targets_dont_herd),

@@ -142,6 +142,7 @@ static void jobs_are_measured_with_their_children(void **state)
     assert_between(seen.load.cpus, 0.01, 1);
     assert_between(seen.jobs[1].load, 1, 1);
     assert_between(seen.jobs[2].load, 0, 0);
+    assert_int_equal(seen.load.quiet_jobs, 3);
     assert_true(seen.jobs[0].may_move && !seen.jobs[1].may_move && !seen.jobs[2].may_move);
     assert_in_range(seen.memory.available, 1, seen.memory.total);
 
@@ -151,6 +152,7 @@ static void jobs_are_measured_with_their_children(void **state)
          tries++)
         seen = next_reading(readings, jobs, 3, tries).figures;
     assert_string_equal(seen.jobs[0].id, "busy");
+    assert_int_equal(seen.load.quiet_jobs, 2);
     assert_int_equal(seen.talk_count, 0);
     for (size_t i = 0; i < COUNT(jobs); i++)
         stop(jobs[i].pid);

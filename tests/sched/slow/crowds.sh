@@ -29,6 +29,18 @@ test_a_burst_spreads_over_the_nodes() {
     status_is 4 '.jobs | length == 100 and all(.state == "cancelled")' || fail "$(sched 4 status)"
 }
 
+test_sleepers_spread_over_the_nodes() {
+    make_cluster 4
+    local count
+    for count in 1 2 3 4; do
+        await "all to be known as idle" status_is 1 '.nodes | all(.load < 0.1)'
+        sched 1 submit sleep 1000
+        # Until its node has measured it, and node 1 has heard.
+        sleep 3
+        status_is 1 "[.jobs[].node] | unique | length == $count" || fail "$(sched 1 status)"
+    done
+}
+
 test_32_agents() {
     needs_plain_build
     make_cluster 32

@@ -62,6 +62,25 @@ static double rough_load(const struct anyverbs_node *node)
     return round(node->load * 4) / 4;
 }
 
+/* With one more job. */
+static bool is_no_worse(const struct anyverbs_node *one, const struct anyverbs_node *other)
+{
+    const double more = (rough_load(one) + 1) / one->cpus - (rough_load(other) + 1) / other->cpus;
+    return more != 0
+               ? more < 0
+               : (double)one->quiet_jobs / one->cpus <= (double)other->quiet_jobs / other->cpus;
+}
+
+/* Quiet jobs may yet become busy, so they are spread wherever the loads allow. */
+static bool is_worth_leaving(const struct anyverbs_node *own, const struct anyverbs_node *other,
+                             double margin)
+{
+    return (rough_load(other) + margin) / other->cpus < rough_load(own) / own->cpus ||
+           (is_no_worse(other, own) &&
+            ((double)other->quiet_jobs + fmax(margin, 1)) / other->cpus <=
+                (double)own->quiet_jobs / own->cpus);
+}
+
 /* Among equals it takes the last, counting round from this node: each submitter has its own. */
 static void place_by_load(struct anyverbs_seat *seat, const struct anyverbs_message *message)
 {
@@ -69,20 +88,14 @@ static void place_by_load(struct anyverbs_seat *seat, const struct anyverbs_mess
         return;
     const struct cluster_view view = view_cluster(seat);
     size_t best = view.self;
-    double least = INFINITY;
     for (size_t step = 1; step < view.count; step++) {
         const size_t index = (view.self + step) % view.count;
         const struct anyverbs_node *node = &view.nodes[index];
-        const double crowding = (rough_load(node) + 1) / node->cpus;
-        if (node->is_fresh && crowding <= least) {
+        if (node->is_fresh && (best == view.self || is_no_worse(node, &view.nodes[best])))
             best = index;
-            least = crowding;
-        }
     }
     const struct anyverbs_node *own = &view.nodes[view.self];
-    const struct anyverbs_node *other = &view.nodes[best];
-    if (!own->is_open ||
-        (rough_load(other) + seat->parameters[0]) / other->cpus < rough_load(own) / own->cpus)
+    if (!own->is_open || is_worth_leaving(own, &view.nodes[best], seat->parameters[0]))
         seat->calls->place(seat, best);
 }
 

@@ -50,6 +50,7 @@ static void put_testimony(struct field_writer *writer, const struct engine *engi
     put_thousandths(writer, report->load.own);
     put_thousandths(writer, report->load.outside);
     put_thousandths(writer, report->load.pressure);
+    put_u16(writer, (uint16_t)AV_MIN(report->load.quiet_jobs, UINT16_MAX));
     put_u32(writer, (uint32_t)AV_MIN(report->available_bytes >> MEBIBYTE_BITS, UINT32_MAX));
     put_u8(writer, (report->is_full ? IS_FULL : 0) | (testimony->can_move ? CAN_MOVE : 0) |
                        (testimony->is_free ? IS_FREE : 0));
@@ -69,6 +70,7 @@ static void take_testimony(struct field_reader *reader, struct engine *engine)
     testimony.report.load.own = take_thousandths(reader);
     testimony.report.load.outside = take_thousandths(reader);
     testimony.report.load.pressure = take_thousandths(reader);
+    testimony.report.load.quiet_jobs = take_u16(reader);
     testimony.report.available_bytes = (uint64_t)take_u32(reader) << MEBIBYTE_BITS;
     const uint8_t flags = take_u8(reader);
     testimony.report.is_full = flags & IS_FULL;

@@ -156,6 +156,7 @@ static void view_node(struct roster *roster, size_t index, double now)
     struct anyverbs_node *node = &roster->nodes[index];
     node->cpus = load->cpus > 0 ? load->cpus : 1;
     node->load = load->own + load->outside;
+    node->quiet_jobs = load->quiet_jobs;
     node->pressure = load->pressure;
     node->available_bytes = testimony->report.available_bytes;
     node->age = now - testimony->taken_at;
@@ -184,6 +185,7 @@ const struct anyverbs_node *roster_view(struct roster *roster, double now)
             now - promise.shown_from > roster->lifetime)
             continue;
         roster->nodes[index].load++;
+        roster->nodes[index].quiet_jobs++;
         roster->promises[kept++] = promise;
     }
     roster->promise_count = kept;
