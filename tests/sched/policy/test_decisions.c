@@ -98,6 +98,19 @@ static void round_robin_takes_turns(void **state)
     sim_close(sim);
 }
 
+static void a_policy_needs_no_gossip(void **state)
+{
+    (void)state;
+    struct simulator *sim = LOADED(DEFAULT_POLICY, 1, 0, 0, 0);
+    sim_run(sim, 3);
+    for (size_t i = 0; i < 3; i++)
+        sim_swap(&sim->nodes[i], "version = 1\n[manager round-robin]");
+    sim_run(sim, 20);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(sim_node_of(sim_submit(sim, 0, FOR_EVER)), i);
+    sim_close(sim);
+}
+
 static void lost_silent_and_full_nodes_get_nothing(void **state)
 {
     (void)state;
@@ -324,6 +337,7 @@ int main(void)
         cmocka_unit_test(bursts_spread),
         cmocka_unit_test(new_and_sleeping_jobs_spread),
         cmocka_unit_test(round_robin_takes_turns),
+        cmocka_unit_test(a_policy_needs_no_gossip),
         cmocka_unit_test(lost_silent_and_full_nodes_get_nothing),
         cmocka_unit_test(donors_and_targets_dont_herd),
         cmocka_unit_test(nothing_thrashes),

@@ -161,9 +161,11 @@ static void view_node(struct roster *roster, size_t index, double now)
     node->available_bytes = testimony->report.available_bytes;
     node->age = now - testimony->taken_at;
     const bool is_recent = node->age <= roster->lifetime;
-    /* In a large cluster each node hears of only some others, so silence says nothing. */
-    const bool is_silent = !is_recent && isfinite(node->age) && index != roster->self &&
-                           roster->count <= REPORTS_IN_A_MESSAGE;
+    /* Silence says nothing in a large cluster, where each node hears of only some others, or under
+     * a policy with no gossip. */
+    const bool is_silent = !is_recent && isfinite(node->age) &&
+                           roster->count <= REPORTS_IN_A_MESSAGE &&
+                           now - roster->testimonies[roster->self].taken_at <= roster->lifetime;
     node->is_open = node->is_reachable && !is_silent && !(is_recent && testimony->report.is_full);
     node->is_fresh = node->is_open && is_recent;
     node->takes_moves = node->is_fresh && testimony->can_move && testimony->is_free &&
