@@ -52,6 +52,7 @@ static int write_facts(struct agent *agent, const struct job_facts *facts)
     put_u64(&fields, facts->boot);
     put_u64(&fields, facts->changed);
     put_u64(&fields, facts->dropped_bytes);
+    put_u64(&fields, facts->first_asked);
     put_u8(&fields, facts->is_cancelled);
     put_u8(&fields, facts->owes_report);
     put_u8(&fields, facts->is_news_to_home);
@@ -69,6 +70,7 @@ static void load(void *context, const char *key, struct field_reader *value)
     facts.boot = take_u64(value);
     facts.changed = take_u64(value);
     facts.dropped_bytes = take_u64(value);
+    facts.first_asked = take_u64(value);
     facts.is_cancelled = take_u8(value);
     facts.owes_report = take_u8(value);
     facts.is_news_to_home = take_u8(value);

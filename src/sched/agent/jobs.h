@@ -17,6 +17,7 @@ struct job_facts {
     uint64_t boot;                 /* in which it came here */
     uint64_t changed;              /* calendar time */
     uint64_t dropped_bytes;        /* of its output */
+    uint64_t first_asked;          /* the incarnation of its node, as known when the start left */
     bool is_cancelled;             /* or, if it is elsewhere, still has to be */
     bool owes_report;
     bool is_news_to_home; /* which may then repeat the start */

@@ -51,7 +51,7 @@ enum operation {
 
     /* From another agent. */
     ASK_PING = 0x60,
-    ASK_START,  /* record, launch -> record */
+    ASK_START,  /* record, the earliest incarnation that may have had it, launch -> record */
     ASK_REPORT, /* record */
     ASK_SYNC,   /* member, digest of members, generation -> generation, policy or "", members */
 };

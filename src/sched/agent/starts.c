@@ -15,6 +15,7 @@
 
 /* Its value is the launch. */
 #define KEY_PREFIX "start/"
+#define FIRST_INCARNATION_KEY "first incarnation"
 #define PAUSE (AV_SECOND / 4)
 
 enum {
@@ -132,8 +133,10 @@ static void end_start(struct agent *agent, void *context, enum verdict verdict,
 static void send_start(struct agent *agent, struct start *start)
 {
     const struct field_reader launch = journal_get(agent->journal, key_of(start).text);
+    const struct job *job = find_job(agent, start->record.id);
     struct field_writer fields = {0};
     put_record(&fields, &start->record);
+    put_u64(&fields, job && start->may_have_arrived ? job->facts.first_asked : UINT64_MAX);
     put_raw(&fields, launch.bytes, launch.left);
     call_node(agent, start->record.node, ASK_START, &fields, end_start, start);
 }
@@ -171,7 +174,10 @@ static void attempt(struct agent *agent, struct start *start)
         /* A start that is sent to a dead node must wait for it. So the node is asked for a sign of
          * life first, which takes no longer than the disk does meanwhile. */
         call_node(agent, start->record.node, ASK_PING, &(struct field_writer){0}, end_ping, start);
-        start->disk_error = commit_job(agent, &(struct job_facts){.record = start->record});
+        const struct member_card *card = catalog_find(&agent->members, start->record.node);
+        start->disk_error =
+            commit_job(agent, &(struct job_facts){.record = start->record,
+                                                  .first_asked = card ? card->incarnation : 0});
         if (!start->disk_error)
             reply(start, VERDICT_ACCEPTED, "");
     }
@@ -216,13 +222,16 @@ void serve_start(struct client *client, struct field_reader *request)
     struct agent *agent = client->agent;
     struct job_record record;
     take_record(request, &record);
+    const uint64_t first_asked = take_u64(request);
     request->is_bad |= strcmp(record.node, own_address(agent)) != 0 || record.state != JOB_STARTING;
     if (client_is_garbled(client, request))
         return;
-    if (!find_job(agent, record.id))
+    const bool is_new = !find_job(agent, record.id);
+    const bool may_have_run = is_new && first_asked < agent->first_incarnation;
+    if (is_new && !may_have_run)
         engine_count_start(agent->engine, record.node, av_clock());
-    char why[JOB_TEXT_SIZE];
-    const struct job *job = host_job(agent, &record, request, why);
+    char why[JOB_TEXT_SIZE] = "it has lost its state folder, and may have run the job before that";
+    const struct job *job = may_have_run ? NULL : host_job(agent, &record, request, why);
     if (job) {
         client_reply_record(client, VERDICT_DONE, &job->facts.record);
         return;
@@ -246,8 +255,22 @@ static void load(void *context, const char *key, struct field_reader *value)
     start->may_have_arrived = true;
 }
 
+/* If this is lost, so are the jobs that follow it, and a later one is right. */
+static uint64_t find_first_incarnation(struct agent *agent)
+{
+    struct field_reader saved = journal_get(agent->journal, FIRST_INCARNATION_KEY);
+    if (!saved.is_bad)
+        return take_u64(&saved);
+    struct field_writer fields = {0};
+    put_u64(&fields, mesh_incarnation(agent->mesh));
+    journal_put(agent->journal, FIRST_INCARNATION_KEY, &fields);
+    free(fields.bytes);
+    return mesh_incarnation(agent->mesh);
+}
+
 void starts_open(struct agent *agent)
 {
+    agent->first_incarnation = find_first_incarnation(agent);
     journal_each(agent->journal, KEY_PREFIX, load, agent);
 }
 

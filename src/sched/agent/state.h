@@ -23,7 +23,8 @@ struct agent {
     int events;
     bool is_ending;
     char *folder;
-    uint64_t boot; /* a digest of the host's boot id */
+    uint64_t first_incarnation; /* that had this folder */
+    uint64_t boot;              /* a digest of the host's boot id */
     struct anyverbs_device *device;
     char *libraries; /* the folder of ours */
 
