@@ -9,6 +9,8 @@
 /* The mesh notices a silent node sooner. This is for an agent that is stopped or stuck. */
 #define PATIENCE (15 * AV_SECOND)
 #define PATIENCE_FOR_PING (3 * AV_SECOND)
+/* For a question to a node that is known to be away. */
+#define PATIENCE_FOR_LOOK AV_SECOND
 
 struct call {
     struct av_list link;
@@ -20,6 +22,14 @@ struct call {
     call_ending *end;
     void *context;
 };
+
+static av_time patience_for(const struct agent *agent, const char *node, enum operation operation)
+{
+    if (operation == ASK_PING)
+        return PATIENCE_FOR_PING;
+    const struct member_card *card = catalog_find(&agent->members, node);
+    return operation == ASK_FIND && card && card->silent_since ? PATIENCE_FOR_LOOK : PATIENCE;
+}
 
 void call_node(struct agent *agent, const char *node, enum operation operation,
                struct field_writer *fields, call_ending *end, void *context)
@@ -38,7 +48,7 @@ void call_node(struct agent *agent, const char *node, enum operation operation,
     call->send_error = mesh_send(agent->mesh, node, MESSAGE_REQUEST, request.bytes, request.length);
     call->is_undelivered = call->send_error != 0;
     if (!call->is_undelivered)
-        call->deadline = av_clock() + (operation == ASK_PING ? PATIENCE_FOR_PING : PATIENCE);
+        call->deadline = av_clock() + patience_for(agent, node, operation);
     free(request.bytes);
     free(fields->bytes);
 }

@@ -88,10 +88,10 @@ struct reply *ask_all(struct session *session, const struct nodes *nodes, enum o
         session_send(session, nodes->at[i].card.address, operation, fields);
         expected += !nodes->at[i].card.silent_since;
     }
-    const av_time start = av_clock();
+    av_time heard = av_clock();
     struct reply reply;
     while (missing > 0 && session->fd >= 0 &&
-           session_receive(session, start + (expected > 0 ? patience : MOMENT), &reply)) {
+           session_receive(session, heard + (expected > 0 ? patience : MOMENT), &reply)) {
         const uint64_t i = reply.number - first;
         if (i >= nodes->count || replies[i].bytes) {
             reply_free(&reply);
@@ -99,6 +99,7 @@ struct reply *ask_all(struct session *session, const struct nodes *nodes, enum o
         }
         replies[i] = reply;
         missing--;
+        heard = av_clock();
         expected -= !nodes->at[i].card.silent_since;
     }
     for (size_t i = 0; i < nodes->count; i++)

@@ -15,7 +15,8 @@ const char *node_name(const struct nodes *nodes, const char *address);
 /* Finds a node by its name, its address or a hostname that only it has, or dies. */
 void resolve_node(struct session *session, const char *typed, char address[MESH_NODE_SIZE]);
 
-/* A reply for each node. Those that have been unreachable get a moment, and others `patience`. */
+/* A reply for each node. After the latest reply, those that have been unreachable get a moment, and
+ * others `patience`. */
 struct reply *ask_all(struct session *session, const struct nodes *nodes, enum operation operation,
                       const struct field_writer *fields, av_time patience);
 void replies_free(struct reply *replies, size_t count);

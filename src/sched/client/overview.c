@@ -7,11 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PATIENCE (5 * AV_SECOND)
-
-static void describe_nodes(struct session *session, const struct nodes *nodes)
+static void describe_nodes(struct session *session, const struct nodes *nodes, av_time patience)
 {
-    struct reply *replies = ask_all(session, nodes, ASK_DESCRIBE, NULL, PATIENCE);
+    struct reply *replies = ask_all(session, nodes, ASK_DESCRIBE, NULL, patience);
     for (size_t i = 0; i < nodes->count; i++) {
         struct node_view *node = &nodes->at[i];
         struct node_view own = {0};
@@ -67,12 +65,12 @@ static bool add_pages(struct session *session, struct overview *overview, const 
     }
 }
 
-static void list_jobs(struct session *session, struct overview *overview)
+static void list_jobs(struct session *session, struct overview *overview, av_time patience)
 {
     const struct nodes *nodes = &overview->nodes;
     struct field_writer fields = {0};
     put_text(&fields, "");
-    struct reply *pages = ask_all(session, nodes, ASK_JOBS, &fields, PATIENCE);
+    struct reply *pages = ask_all(session, nodes, ASK_JOBS, &fields, patience);
     for (size_t i = 0; i < nodes->count; i++)
         if (!add_pages(session, overview, nodes->at[i].card.address, &pages[i]))
             nodes->at[i].card.silent_since = 1;
@@ -115,16 +113,16 @@ static int compare_nodes(const void *one, const void *other)
                       ((const struct node_view *)other)->card.name);
 }
 
-struct overview take_overview(struct session *session, const char *id)
+struct overview take_overview(struct session *session, const char *id, av_time patience)
 {
     struct overview overview = {0};
     if (id)
         list_one_job(session, &overview, id);
     else
         overview.nodes = list_nodes(session);
-    describe_nodes(session, &overview.nodes);
+    describe_nodes(session, &overview.nodes, patience);
     if (!id)
-        list_jobs(session, &overview);
+        list_jobs(session, &overview, patience);
     sort(overview.nodes.at, overview.nodes.count, sizeof *overview.nodes.at, compare_nodes);
     for (size_t i = 0; i < overview.jobs.count; i++) {
         struct listed_job *job = overview.jobs.items[i];

@@ -18,7 +18,7 @@ struct overview {
 };
 
 /* Of one job and its node, or with NULL of all. */
-struct overview take_overview(struct session *session, const char *id);
+struct overview take_overview(struct session *session, const char *id, av_time patience);
 void overview_free(struct overview *overview);
 
 #endif

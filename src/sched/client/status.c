@@ -8,6 +8,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* A script waits until the mesh gives a silent node up. A person would rather look again. */
+#define PATIENCE (5 * AV_SECOND)
+#define PATIENCE_AT_TERMINAL AV_SECOND
 
 enum {
     JSON_VERSION = 1
@@ -152,7 +157,8 @@ int status_command(const struct command_line *line)
 {
     struct session session = session_open();
     struct overview overview =
-        take_overview(&session, line->operand_count ? line->operands[0] : NULL);
+        take_overview(&session, line->operand_count ? line->operands[0] : NULL,
+                      isatty(STDOUT_FILENO) ? PATIENCE_AT_TERMINAL : PATIENCE);
     sort(overview.jobs.items, overview.jobs.count, sizeof *overview.jobs.items, compare_jobs);
     if (option_value(line, "json")) {
         print_json(&overview);

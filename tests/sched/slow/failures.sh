@@ -172,3 +172,17 @@ test_a_command_may_follow_the_agent_s_start_at_once() {
     wait $submitter
     equals "$(sched 2 wait "$(<id)")" host1
 }
+
+test_status_waits_little_for_a_node_that_has_vanished() {
+    needs script
+    make_cluster 3
+    local id
+    id=$(sched 1 submit --node node2 sleep 1000)
+    cut_off 2
+    # The mesh takes 4 s.
+    expect 0 on 1 timeout 3.5 script --quiet --return --command "$anyverbs sched status" /dev/null </dev/null
+    grep -q '^node2 .* unreachable' <<<"$out" || fail "$out"
+    await "the loss" grep -q "node2 is unreachable" agent1.log
+    expect 0 on 1 timeout 3 "$anyverbs" sched status "$id"
+    grep -q "^$id .* unreachable" <<<"$out" || fail "$out"
+}
