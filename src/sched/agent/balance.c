@@ -128,8 +128,9 @@ void balance_describe(struct agent *agent, struct node_view *view)
     const struct balance *balance = agent->balance;
     const struct anyverbs_node *node = engine_node(agent->engine, view->card.address, now);
     if (strcmp(view->card.address, own_address(agent)) == 0) {
+        const bool is_published = node->age <= 2.0 * ENGINE_READING_INTERVAL / AV_SECOND;
         view->cpus = balance->load.cpus;
-        view->load = balance->load.own + balance->load.outside;
+        view->load = is_published ? node->load : balance->load.own + balance->load.outside;
         view->pressure = balance->load.pressure;
         view->available_bytes = (double)balance->memory.available;
         view->age = (double)(now - balance->read_at) / AV_SECOND;

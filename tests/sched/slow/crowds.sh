@@ -41,6 +41,13 @@ test_sleepers_spread_over_the_nodes() {
     done
 }
 
+test_status_shows_the_load_that_the_policy_sees() {
+    make_cluster 2
+    on 1 timeout 3 sh -c 'while :; do :; done' &
+    sleep 2
+    status_is 1 '[.nodes[].load] == [0, 0]' || fail "$(sched 1 status)"
+}
+
 test_32_agents() {
     needs_plain_build
     make_cluster 32
