@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 #include "core/system.h"
+#include "sched/mesh/address.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
 #include "util/spelling.h"
@@ -55,6 +56,13 @@ static int fit(const struct member_card *card, const char *typed)
 
 void resolve_node(struct session *session, const char *typed, char address[MESH_NODE_SIZE])
 {
+    /* An IPv6 address has many spellings. */
+    union node_address parsed;
+    char usual[MESH_NODE_SIZE];
+    if (node_address_parse(typed, &parsed)) {
+        node_address_format(&parsed, usual);
+        typed = usual;
+    }
     const struct nodes nodes = list_nodes(session);
     struct av_guess guess = {.typed = typed, .typed_length = strlen(typed)};
     int best = 0;
