@@ -181,11 +181,18 @@ void keeper_read_state(struct keeper *keeper, struct keeper_state *state)
     *state = job.state;
 }
 
+/* The file COMMAND.pid names a real process, which is measured in the job's place. */
 int keeper_processes(const char *folder, pid_t **pids, size_t *count)
 {
-    (void)folder;
-    *pids = NULL;
-    *count = 0;
+    struct job job;
+    char name[2 * WORD_SIZE];
+    char pid[WORD_SIZE] = "";
+    load(folder, &job);
+    snprintf(name, sizeof name, "%s.pid", job.command);
+    *count = read_file(in(getenv("PRETEND"), name), pid, sizeof pid - 1);
+    *pids = malloc(sizeof **pids);
+    CHECK_MADE(*pids);
+    **pids = (pid_t)strtol(pid, NULL, 10);
     return 0;
 }
 

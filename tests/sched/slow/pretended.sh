@@ -29,3 +29,32 @@ test_a_start_whose_reply_is_lost_runs_once() {
     expect 125 sched 3 wait "$id"
     contains "$err" "may have run the job"
 }
+
+# talk N COMMAND [SERVER]   a real talker stands for that job
+talk() {
+    nsenter --target "${holders[$1]}" --net --uts --mount "$anyverbs" run -- \
+        ibv_rc_pingpong --gid-idx 0 --events --size 64 --iters 100000000 "${@:3}" >/dev/null &
+    echo $! >"$PRETEND/$2.pid"
+}
+
+is_listening() {
+    [[ $(on "$1" ss --no-header --listening --tcp sport = :18515) ]]
+}
+
+test_talkers_are_brought_together() {
+    needs ibv_rc_pingpong
+    needs_plain_build
+    make_pretenders
+    status_is 1 '.nodes | all(.cpus >= 2)' || skip "a node has no room for two talkers"
+    talk 1 server
+    await "the server" is_listening 1
+    talk 2 client "$subnet.1"
+    sched 1 submit --node node1 server
+    sched 1 submit --node node2 client
+    sched 1 submit --node node3 loner
+    expect 0 sched 1 policy talkers
+    await "a move" status_is 3 '.jobs | .[0].node == .[1].node and all(.state == "running")'
+    # Past the nodes' cool-downs.
+    sleep 5
+    status_is 3 '.jobs | .[0].node == .[1].node and (map(.moves) | add == 1)' || fail "$(sched 3 status)"
+}
