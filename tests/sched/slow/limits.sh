@@ -57,9 +57,8 @@ test_malformed_requests_harm_nothing() {
     expect 0 sched 2 cancel "$id"
 }
 
-has_one_folder() {
-    local folders=(state/*/jobs/*)
-    ((${#folders[@]} == 1))
+has_folders() {
+    (($(find state/*/jobs -mindepth 1 -maxdepth 1 | wc -l) == $1))
 }
 
 test_finished_jobs_are_forgotten_after_a_week() {
@@ -80,7 +79,48 @@ test_finished_jobs_are_forgotten_after_a_week() {
     LD_PRELOAD=${library[0]} DONT_FAKE_MONOTONIC=1 FAKETIME=+8d launch_agent 1
     await "the agent" has_agent 1
     await "the job to be forgotten" status_is 1 "[.jobs[].id] == [\"$running\"]"
-    await "its output to be removed" has_one_folder
+    await "its output to be removed" has_folders 1
     expect 125 sched 1 wait "$finished"
     contains "$err" "there is no job"
+}
+
+# submit_many COUNT COMMAND...   in four rows, on node 1
+submit_many() {
+    seq "$1" | on 1 xargs --max-procs 4 -I '{number}' "$anyverbs" sched submit "${@:2}"
+}
+
+test_only_the_newest_finished_jobs_are_kept() {
+    needs_plain_build
+    make_cluster 1
+    local running first second
+    running=$(sched 1 submit sleep 1000)
+    first=$(sched 1 submit echo first)
+    sched 1 wait "$first" >/dev/null
+    second=$(sched 1 submit echo second)
+    sched 1 wait "$second" >/dev/null
+    submit_many 9999 true >ids
+    await "the oldest to be removed" has_folders 10001
+    kill_agent 1
+    start_agent 1
+    status_is 1 ".jobs | length == 10001 and .[0].id == \"$running\"" || fail "other jobs are kept"
+    equals "$(sched 1 wait "$second")" second
+    expect 125 sched 1 wait "$first"
+    contains "$err" "there is no job"
+}
+
+test_unfinished_jobs_have_a_limit() {
+    needs_plain_build
+    ulimit -n 16384 || skip "too few descriptors are allowed"
+    (($(ulimit -u) > 20000)) || skip "too few processes are allowed"
+    make_cluster 2
+    submit_many 4096 --node node1 sleep 1000 >ids
+    expect 125 sched 1 submit true
+    contains "$err" "4096 unfinished jobs, the most"
+    expect 125 sched 2 submit --node node1 true
+    contains "$err" "can't start the job on node1: it has 4096 unfinished jobs"
+    kill_agent 1
+    start_agent 1
+    status_is 1 '.jobs | length == 4096 and all(.state == "running")' || fail "not all are taken back"
+    xargs <ids nsenter --target "${holders[1]}" --net "$anyverbs" sched cancel
+    expect 0 sched 1 wait "$(sched 1 submit true)"
 }
