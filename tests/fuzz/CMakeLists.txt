@@ -61,6 +61,15 @@ if(TARGET place_parts)
   target_link_libraries(fuzz_place_files PRIVATE fuzz_playpen place_parts)
 endif()
 
+if(TARGET sched_parts)
+  add_fuzz_target(policies)
+  add_fuzz_target(gossip WRAPS engine_receive)
+  add_fuzz_target(sched_files WRAPS ${playpen_wraps} fsync)
+  target_link_libraries(fuzz_policies PRIVATE sched_simulator)
+  target_link_libraries(fuzz_gossip PRIVATE sched_simulator)
+  target_link_libraries(fuzz_sched_files PRIVATE fuzz_playpen sched_parts)
+endif()
+
 # The view, which only 64-bit systems have, comes without the calls that it takes from libc.
 if(TARGET anyverbs_view)
   set(walking "/(walk|tree|contents|status|mark|next|symbols)\\.c")
