@@ -118,10 +118,14 @@ static inline void await_success(struct job *job)
         FAIL("the job failed with %#x: %s", state_of(job).wait_status, file_of(job, KEEPER_STDERR));
 }
 
+/* A keeper that was killed may still hold its lock. */
 static inline void forget(struct job *job)
 {
+    int error;
     keeper_detach(job->keeper);
-    CHECK_EQ(keeper_remove(job->folder), 0);
+    WAIT_WHILE((error = keeper_remove(job->folder)) == -EBUSY)
+    continue;
+    CHECK_EQ(error, 0);
 }
 
 static inline void kill_job(struct job *job)

@@ -27,7 +27,8 @@ test_migration() {
     sched 1 migrate "$id" node3
     kill_agent 2
     restart 2
-    sched 2 migrate "$id" node1
+    # A late refusal of a call to the dead agent may end the first links to the new one.
+    await "the move from node 2" sched 2 migrate "$id" node1
     await "node 1 to give the port back" does_not forwards 1
     sched 1 migrate "$id" node3
     await "node 1 to forward again" forwards 1

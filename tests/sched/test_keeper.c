@@ -29,6 +29,20 @@ static pid_t parent_of(pid_t pid)
     return parent;
 }
 
+static void await_all(const struct family *family, char letter)
+{
+    for (size_t i = 0; i < family->count; i++)
+        WAIT_WHILE(state_letter(family->pids[i], NULL) != letter)
+    continue;
+}
+
+/* A process that is amid its exec shows no environment, by which strays are found. */
+static void await_exec(pid_t pid)
+{
+    WAIT_WHILE(!process_has_thread(pid, "sleep") || state_letter(pid, NULL) != 'S')
+    continue;
+}
+
 static struct family start_tree(struct job *job)
 {
     struct family family;
@@ -36,14 +50,9 @@ static struct family start_tree(struct job *job)
     await_output(job, "ready");
     CHECK_EQ(keeper_processes(job->folder, &family.pids, &family.count), 0);
     CHECK_EQ(family.count, 3);
+    await_exec(family.pids[1]);
+    await_exec(family.pids[2]);
     return family;
-}
-
-static void await_all(const struct family *family, char letter)
-{
-    for (size_t i = 0; i < family->count; i++)
-        WAIT_WHILE(state_letter(family->pids[i], NULL) != letter)
-    continue;
 }
 
 static void a_job_gets_what_was_asked_and_no_more(void)
