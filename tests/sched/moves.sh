@@ -44,6 +44,10 @@ test_migration() {
 test_failures_before_the_decision() {
     make_pretenders
     local id step
+    # A target must look at its memory even if its policy doesn't.
+    printf '%s\n' "version = 1" "name = blind" "[probe cpu]" "[manager gossip]" "from = cpu" \
+        "[manager round-robin]" >blind
+    sched 1 policy ./blind
     id=$(sched 1 submit --node node1 -- a)
     for step in 1 2; do
         touch "$PRETEND/$subnet.$step.immovable"

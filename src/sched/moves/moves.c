@@ -1,10 +1,11 @@
 #include "core/system.h"
 #include "sched/moves/deal.h"
 #include "sched/moves/part.h"
-#include "sched/policy/engine.h"
+#include "sched/policy/sensors/allowance.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -72,6 +73,15 @@ bool can_move_here(struct task *task, struct keeper_why *why)
     return !error;
 }
 
+/* Not the policy's figure: it need have none. Zeroes if it can't be told. */
+static struct anyverbs_memory read_memory(void)
+{
+    int root = open("/", O_PATH | O_CLOEXEC);
+    const struct anyverbs_memory memory = allowance_read(root).memory;
+    av_close(&root);
+    return memory;
+}
+
 static void serve_check(struct request *request)
 {
     const uint64_t bytes = take_u64(&request->arguments);
@@ -82,12 +92,10 @@ static void serve_check(struct request *request)
         request_refuse(request, "%s", why.text);
         return;
     }
-    const struct anyverbs_node *const self =
-        engine_node(agent_engine(request->moves->agent), moves_self(request->moves), av_clock());
-    if (self && self->is_fresh && self->available_bytes < bytes)
+    const struct anyverbs_memory memory = read_memory();
+    if (memory.total > 0 && memory.available < bytes)
         request_refuse(request, "it has %s of memory free, and %s are needed",
-                       say_bytes((double)self->available_bytes).text,
-                       say_bytes((double)bytes).text);
+                       say_bytes((double)memory.available).text, say_bytes((double)bytes).text);
     else
         request_grant(request, NULL);
 }
