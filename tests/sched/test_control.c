@@ -211,6 +211,11 @@ static void what_cannot_move_says_why(void)
     CHECK_EQ(keeper_pause(server.folder, 600, false, &why), -EOPNOTSUPP);
     CHECK_SAYS(why.text, "--capture");
     CHECK_EQ(state_of(&server).phase, KEEPER_RUNNING);
+
+    CHECK_EQ(keeper_suspend(server.keeper), 0);
+    await_phase(&server, KEEPER_SUSPENDED);
+    CHECK_EQ(keeper_pause(server.folder, 600, false, &why), -EOPNOTSUPP);
+    CHECK_SAYS(why.text, "--capture");
     kill_job(&server);
 }
 

@@ -168,6 +168,27 @@ static void the_whole_tree_is_suspended_and_ended(void)
     forget(&job);
 }
 
+/* CRIU can't dump a process for which a SIGSTOP is pending. */
+static void a_stopped_process_is_not_stopped_again(void)
+{
+    struct job job;
+    const struct family family = start_tree(&job);
+    CHECK_SYS(kill(family.pids[1], SIGSTOP));
+    await_all(&(struct family){&family.pids[1], 1}, 'T');
+    CHECK_EQ(keeper_suspend(job.keeper), 0);
+    await_phase(&job, KEEPER_SUSPENDED);
+    await_all(&family, 'T');
+    for (size_t i = 0; i < family.count; i++) {
+        char *status = process_file(family.pids[i], "status", NULL);
+        const char *pending = status ? strstr(status, "ShdPnd:") : NULL;
+        CHECK_MADE(pending);
+        CHECK_EQ(strtoull(pending + strlen("ShdPnd:"), NULL, 16) >> (SIGSTOP - 1) & 1, 0);
+        free(status);
+    }
+    free(family.pids);
+    kill_job(&job);
+}
+
 static void a_lost_job_leaves_no_process(void)
 {
     enum {
@@ -226,6 +247,8 @@ static void a_pause_ends_by_itself_and_a_plain_job_is_not_dumped(void)
     CHECK_EQ(state_of(&job).phase, KEEPER_PAUSED);
     CHECK_EQ(keeper_dump(job.folder, STDOUT_FILENO, "", 5, NULL, &why), -ENOTSUP);
     CHECK_EQ(state_of(&job).phase, KEEPER_RUNNING);
+    /* The last pause says how long. */
+    CHECK_DONE(keeper_pause(job.folder, 600, false, &why));
     CHECK_DONE(keeper_pause(job.folder, 1, false, &why));
     await_phase(&job, KEEPER_RUNNING);
     kill_job(&job);
@@ -285,6 +308,7 @@ int main(int argc, char **argv)
     a_job_runs_once_wherever_its_starter_is_killed();
     a_job_is_found_again();
     the_whole_tree_is_suspended_and_ended();
+    a_stopped_process_is_not_stopped_again();
     a_lost_job_leaves_no_process();
     output_that_has_no_room_is_dropped();
     a_pause_ends_by_itself_and_a_plain_job_is_not_dumped();

@@ -220,7 +220,8 @@ int members_pause(uint32_t seconds, uint32_t flags, size_t *paused, struct keepe
     struct keeper_why unused;
     if (error)
         (void)members_resume(&(struct site){0}, &unused);
-    *paused = error ? 0 : count;
+    else
+        *paused = count;
     return error;
 }
 

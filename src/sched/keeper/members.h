@@ -23,7 +23,7 @@ void members_dismiss(void);
 /* Of the processes that have the library's thread, connected or not. */
 size_t members_expected(void);
 
-/* All or none. `*count` is how many were paused. */
+/* All or none. On success `*count` is how many were paused. */
 int members_pause(uint32_t seconds, uint32_t flags, size_t *count, struct keeper_why *why);
 /* Afterwards they are told where to find each other. */
 int members_resume(const struct site *site, struct keeper_why *why);

@@ -207,7 +207,7 @@ int probe_main(const char *circumstances)
         free(original);
         free(clone);
     }
-    (void)dprintf(FD_ANSWER, "%s\n%s%s\n", circumstances, error ? "a trial failed: " : YES,
-                  error ? why.text : "");
+    (void)dprintf(FD_ANSWER, "%s\n%s%s\n", circumstances,
+                  error ? "the trial of CRIU failed: " : YES, error ? why.text : "");
     return 0;
 }

@@ -26,6 +26,7 @@ static struct {
     bool is_suspended;
     bool is_stopped;
     size_t paused_members;
+    struct keeper_why obstacle; /* to an image of the suspended job, or "" */
     struct site site;
     char *expected;  /* whereabouts that came while it was stopped */
     int64_t acts_at; /* when a pause ends or a resume is tried again; 0 for never */
@@ -41,10 +42,16 @@ static void enter(enum keeper_phase phase, uint32_t seconds)
 /* Peers of a job that can't pause spend their retries, as they would on hardware. */
 static void suspend(void)
 {
-    struct keeper_why unused;
+    struct keeper_why why;
     const struct record record = keep_record();
-    if (members_pause(LONGEST_PAUSE_SECONDS, AV_CONTROL_WITH_PEERS | AV_CONTROL_STAYS,
-                      &job.paused_members, &unused) == 0)
+    /* Once they are stopped, they can't be asked whether they may be moved. */
+    int error =
+        members_pause(LONGEST_PAUSE_SECONDS, AV_CONTROL_WITH_PEERS, &job.paused_members, &why);
+    job.obstacle = error == -EOPNOTSUPP ? why : (struct keeper_why){""};
+    if (error == -EOPNOTSUPP)
+        error = members_pause(LONGEST_PAUSE_SECONDS, AV_CONTROL_WITH_PEERS | AV_CONTROL_STAYS,
+                              &job.paused_members, &why);
+    if (!error)
         members_dismiss();
     family_stop(&record);
     job.is_suspended = job.is_stopped = true;
@@ -103,16 +110,19 @@ static int check_seconds(uint32_t seconds, struct keeper_why *why)
 static int pause_job(uint32_t seconds, uint32_t flags, struct keeper_why *why)
 {
     int error = check_seconds(seconds, why);
-    if (error || job.phase == KEEPER_PAUSED)
+    if (error)
         return error;
+    if (job.phase == KEEPER_SUSPENDED && *job.obstacle.text)
+        return keeper_fail(why, EOPNOTSUPP, "%s", job.obstacle.text);
     if (job.phase == KEEPER_SUSPENDED)
         return members_expected() == job.paused_members
                    ? 0
                    : keeper_fail(why, EBUSY,
                                  "the job's connections could not be paused when it was "
                                  "suspended; resume it first");
-    if (job.phase != KEEPER_RUNNING)
+    if (job.phase > KEEPER_PAUSED)
         return refuse_phase(why);
+    /* Also one that is PAUSED: it may be trying to resume, and some of its processes may have. */
     error = members_pause(seconds, flags & AV_CONTROL_WITH_PEERS, &job.paused_members, why);
     if (!error)
         enter(KEEPER_PAUSED, seconds);
@@ -125,10 +135,12 @@ static int dump(int image, const char *label, uint32_t seconds, char **answer,
     struct keeper_why unused;
     if (job.phase > KEEPER_PAUSED)
         return refuse_phase(why);
-    int error = keep_record().state.is_movable
-                    ? pause_job(seconds, 0, why)
-                    : keeper_fail(why, ENOTSUP,
-                                  "the job can't be dumped: it was started where CRIU can't work");
+    int error = 0;
+    if (!keep_record().state.is_movable)
+        error = keeper_fail(why, ENOTSUP,
+                            "the job can't be dumped: it was started where CRIU can't work");
+    else if (job.phase != KEEPER_PAUSED)
+        error = pause_job(seconds, 0, why);
     struct image_writer writer;
     if (!error) {
         enter(KEEPER_DUMPING, 0);
