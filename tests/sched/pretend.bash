@@ -10,7 +10,12 @@ start_pretender() {
 make_pretenders() {
     local node
     export PRETEND=$scratch/pretend
-    mkdir "$PRETEND"
+    mkdir "$PRETEND" "$scratch/commands"
+    # `submit` lingers after a command that it can't find.
+    install /dev/null "$scratch/commands/a"
+    install /dev/null "$scratch/commands/b"
+    install /dev/null "$scratch/commands/huge"
+    PATH+=:$scratch/commands
     make_nodes 3
     start_pretender 1
     await "the first agent" has_agent 1
