@@ -14,6 +14,8 @@ enum {
     SLOWEST_BYTES_A_SECOND = 1 << 20,
     /* Peers wait this much longer than a deal may take, so that a node has time to restart. */
     SPARE_SECONDS = 600,
+    /* Each has a CRIU running, and 2 MiB on their way. */
+    RESTORES_AT_ONCE = 16,
 };
 
 struct deal *deal_open(struct moves *moves, void (*lead)(void *deal))
@@ -109,19 +111,22 @@ void deal_ask(struct deal *deal, struct member *member, enum verb verb,
     call_begin(deal->moves, deal->task, &member->call, member->node, verb, &arguments);
 }
 
-static bool ask_all(struct deal *deal, enum verb verb, struct field_writer *shared)
+static bool hear(struct deal *deal, struct member *member)
 {
-    const bool asks_clones = verb == VERB_RESTORE;
+    return call_wait(&member->call, deal->deadline) ||
+           explain(&deal->why, "%s", member->call.why.text);
+}
+
+static bool ask_originals(struct deal *deal, enum verb verb, struct field_writer *shared)
+{
     for (size_t i = 0; i < deal->count; i++)
-        if (deal->members[i].is_clone == asks_clones)
+        if (!deal->members[i].is_clone)
             deal_ask(deal, &deal->members[i], verb, shared);
     if (shared)
         free(shared->bytes);
-    for (size_t i = 0; i < deal->count; i++) {
-        struct member *const member = &deal->members[i];
-        if (member->is_clone == asks_clones && !call_wait(&member->call, deal->deadline))
-            return explain(&deal->why, "%s", member->call.why.text);
-    }
+    for (size_t i = 0; i < deal->count; i++)
+        if (!deal->members[i].is_clone && !hear(deal, &deal->members[i]))
+            return false;
     return true;
 }
 
@@ -133,7 +138,7 @@ static bool is_reply_sound(struct deal *deal, const struct member *member)
 
 bool deal_hold(struct deal *deal)
 {
-    if (!ask_all(deal, VERB_HOLD, NULL))
+    if (!ask_originals(deal, VERB_HOLD, NULL))
         return false;
     uint64_t bytes = 0;
     for (size_t i = 0; i < deal->count; i++) {
@@ -155,12 +160,12 @@ bool deal_pause(struct deal *deal, bool is_with_peers)
     struct field_writer shared = {0};
     put_u32(&shared, (uint32_t)((deal->deadline - av_clock()) / AV_SECOND + SPARE_SECONDS));
     put_u8(&shared, is_with_peers);
-    return ask_all(deal, VERB_PAUSE, &shared);
+    return ask_originals(deal, VERB_PAUSE, &shared);
 }
 
 bool deal_dump(struct deal *deal)
 {
-    if (!ask_all(deal, VERB_DUMP, NULL))
+    if (!ask_originals(deal, VERB_DUMP, NULL))
         return false;
     deal->bytes = 0;
     for (size_t i = 0; i < deal->count; i++) {
@@ -177,14 +182,21 @@ bool deal_dump(struct deal *deal)
 
 bool deal_restore(struct deal *deal)
 {
-    return ask_all(deal, VERB_RESTORE, NULL);
+    for (size_t heard = 0, asked = 0; heard < deal->count; heard++) {
+        for (; asked < deal->count && asked < heard + RESTORES_AT_ONCE; asked++)
+            if (deal->members[asked].is_clone)
+                deal_ask(deal, &deal->members[asked], VERB_RESTORE, NULL);
+        if (deal->members[heard].is_clone && !hear(deal, &deal->members[heard]))
+            return false;
+    }
+    return true;
 }
 
 bool deal_prepare(struct deal *deal)
 {
     struct field_writer shared = {0};
     put_u8(&shared, deal->stops);
-    return ask_all(deal, VERB_PREPARE, &shared);
+    return ask_originals(deal, VERB_PREPARE, &shared);
 }
 
 bool deal_check(struct deal *deal, const char *node, uint64_t bytes)

@@ -52,7 +52,7 @@ __attribute__((format(printf, 2, 3))) void deal_refuse(struct deal *deal, const 
 void deal_ask(struct deal *deal, struct member *member, enum verb verb,
               const struct field_writer *shared);
 
-/* Each of these is done by all members of its kind at once. If any fails, `why` says why. */
+/* Each of these is done by all members of its kind. If any fails, `why` says why. */
 bool deal_hold(struct deal *deal);
 bool deal_pause(struct deal *deal, bool is_with_peers);
 bool deal_dump(struct deal *deal);

@@ -82,6 +82,10 @@ void serve_read(struct request *request)
         av_system_result(pread(file, results.bytes, piece.length, (off_t)piece.offset));
     close(file);
     task_enter(request->task);
+    /* The mesh would drop a reply beyond its limit. */
+    while (mesh_backlog(agent_mesh(request->moves->agent), request->node) >
+           MESH_LONGEST_BACKLOG / 2)
+        task_sleep(request->task, RETRY_INTERVAL / 10);
     if (length == (long)piece.length)
         request_grant(request, &results);
     else

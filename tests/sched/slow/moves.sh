@@ -168,3 +168,16 @@ test_a_restore_refuses_while_an_original_may_run() {
     id=$(sched 1 restore file --force)
     await "the new job" status_is 1 '.jobs[0].state == "running"' "$id"
 }
+
+# Their images are more than the mesh holds for one node.
+test_a_large_group_is_restored_on_one_node() {
+    make_pretenders
+    local ids=()
+    while ((${#ids[@]} < 200)); do
+        ids+=("$(sched 1 submit --node node1 -- a)")
+    done
+    sched 1 checkpoint "${ids[@]}" --output file --stop
+    sched 1 restore file --node node2 >ids
+    equals "$(wc -l <ids)" 200
+    equals "$(grep -c "^runs .* $subnet.2" "$PRETEND/log")" 200
+}
