@@ -123,6 +123,21 @@ test_checkpoint_and_restore() {
     denied "cut off in the image of job $b" sched 1 restore file
 }
 
+test_a_job_whose_target_is_gone_is_revived() {
+    make_pretenders
+    local id new
+    id=$(sched 1 submit --node node1 -- a)
+    strand "$id" go_on.before
+    new=$(revive "$id")
+    runs_only_on 3 a "$new"
+
+    restart 2
+    await "the clone to be discarded" has_event a is_discarded@2
+    does_not has_event a runs@2
+    await "the old folders to go" has_folders 0 "$id"
+    equals "$(sched 1 cancel "$new" && sched 1 wait "$new" | xargs)" "$subnet.1 $subnet.3"
+}
+
 test_without_criu() {
     mkdir bin
     printf '#!/bin/sh\nexit 1\n' >bin/criu

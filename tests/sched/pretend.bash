@@ -90,3 +90,18 @@ denied() {
     ! "${@:2}" 2>denied.out || fail "it succeeded: ${*:2}"
     contains "$(<denied.out)" "$1"
 }
+
+# strand ID CALL.WHEN   the agent of node 2 dies there, when the job is moved to it
+strand() {
+    fault 2 "$2" die
+    denied "cancel --force" sched 1 migrate "$1" node2
+}
+
+# revive ID   on node 3, as the refusal in `strand` advises; prints the new id
+revive() {
+    local file
+    file=$(grep -o '/[^ ]*\.ckpt' denied.out)
+    sched 1 cancel --force "$1"
+    await "$file" test -e "$file"
+    sched 1 restore "$file" --node node3
+}

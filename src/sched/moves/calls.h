@@ -26,6 +26,9 @@ enum verb {
     VERB_RESTORE,
     VERB_START,
     VERB_ABORT,
+    VERB_KEEP,
+    VERB_REVOKE,
+    VERB_COUNT,
 };
 
 /* Begins as zeroes, and may be used again. */

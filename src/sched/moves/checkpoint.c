@@ -47,12 +47,9 @@ static bool open_draft(struct deal *deal, struct draft *draft)
 
 static bool write_head(struct deal *deal, int file, const struct checkpoint_index *index)
 {
-    struct field_writer head = checkpoint_head(index);
     task_leave(deal->task);
-    const int error =
-        lseek(file, 0, SEEK_SET) < 0 ? -errno : av_write_quietly(file, head.bytes, head.length);
+    const int error = checkpoint_write_head(file, index);
     task_enter(deal->task);
-    free(head.bytes);
     return !error || fail_to_write(deal, -error);
 }
 

@@ -1,5 +1,6 @@
 #include "sched/moves/checkpoint_file.h"
 
+#include "core/system.h"
 #include "sched/moves/calls.h"
 #include "tool/arrays.h"
 #include "tool/words.h"
@@ -139,4 +140,30 @@ bool checkpoint_check_images(int file, const struct checkpoint_index *index, uin
     }
     free(chunk);
     return is_sound;
+}
+
+int checkpoint_write_head(int file, const struct checkpoint_index *index)
+{
+    struct field_writer head = checkpoint_head(index);
+    const int error =
+        lseek(file, 0, SEEK_SET) < 0 ? -errno : av_write_quietly(file, head.bytes, head.length);
+    free(head.bytes);
+    return error;
+}
+
+int checkpoint_wrap_image(int file, const struct job_record *record, int image)
+{
+    struct checkpoint_entry entry = {.record = *record};
+    const struct checkpoint_index index = {.were_stopped = true, .count = 1, .entries = &entry};
+    uint8_t *const chunk = allocate(CHUNK_BYTES, 1);
+    int error = checkpoint_write_head(file, &index);
+    for (ssize_t got = 0; !error && (got = read(image, chunk, CHUNK_BYTES)) != 0;) {
+        error = got < 0 ? -errno : av_write_quietly(file, chunk, (size_t)got);
+        if (!error) {
+            entry.length += (size_t)got;
+            entry.checksum = (uint32_t)crc32_z(entry.checksum, chunk, (size_t)got);
+        }
+    }
+    free(chunk);
+    return error ? error : checkpoint_write_head(file, &index);
 }

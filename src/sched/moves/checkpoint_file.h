@@ -19,6 +19,10 @@ struct checkpoint_index {
 
 /* All that comes before the first image. Its length doesn't depend on the checksums. */
 struct field_writer checkpoint_head(const struct checkpoint_index *index);
+/* These two return 0 or a negative errno. The first leaves the offset after the head. */
+int checkpoint_write_head(int file, const struct checkpoint_index *index);
+/* Fills an empty file with the checkpoint of one job that has ended. */
+int checkpoint_wrap_image(int file, const struct job_record *record, int image);
 
 /* Checks the version, the index and the file's length. `*start` is where the images begin. */
 bool checkpoint_read_index(int file, struct checkpoint_index *index, uint64_t *start,

@@ -1,5 +1,6 @@
 /* The part of a job that is made from an image. */
 #include "core/system.h"
+#include "sched/agent/hosting.h"
 #include "sched/moves/part.h"
 #include "tool/words.h"
 
@@ -68,7 +69,8 @@ void clone_abort(struct part *part)
         task_enter(part->task);
         struct keeper_state state;
         const bool is_known = part_read_state(part, &state, &why);
-        /* Only a leader that has lost its journal calls off a clone that has run. */
+        /* One that has run is a job like any other. Its leader has lost its journal, or revokes it.
+         */
         if (state.has_run_here && !agent_adopt_job(part->moves->agent, &part->record, part->folder))
             return;
         if (is_known && !state.has_run_here && keeper_is_over(state.phase))
@@ -150,4 +152,19 @@ void clone_confirm_start(struct request *request)
     struct field_writer results = {0};
     put_record(&results, agent_job(request->moves->agent, record.id));
     request_grant(request, &results);
+}
+
+void clone_confirm_end(struct request *request)
+{
+    struct agent *const agent = request->moves->agent;
+    struct job_record record;
+    take_record(&request->arguments, &record);
+    if (!request_is_sound(request))
+        return;
+    if (!agent_job_folder(agent, record.id) || job_is_over(agent_job(agent, record.id))) {
+        request_grant(request, NULL);
+        return;
+    }
+    cancel_job(agent, find_job(agent, record.id));
+    request_refuse(request, "job %s is being cancelled", record.id);
 }

@@ -103,7 +103,7 @@ void deal_ask(struct deal *deal, struct member *member, enum verb verb,
         put_raw(&arguments, shared->bytes, shared->length);
     if (verb == VERB_HOLD)
         put_text(&arguments, member->record.id);
-    if (verb == VERB_RESTORE || verb == VERB_START || verb == VERB_PREPARE)
+    if (verb == VERB_RESTORE || verb == VERB_START || verb == VERB_PREPARE || verb == VERB_REVOKE)
         put_record(&arguments, &member->record);
     if (verb == VERB_RESTORE)
         put_image(&arguments, &member->image);

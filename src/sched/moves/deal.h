@@ -7,7 +7,8 @@
 struct member {
     char node[MESH_NODE_SIZE];
     bool is_clone;
-    bool has_part; /* its node may have one */
+    bool has_part;    /* its node may have one */
+    bool is_given_up; /* a clone, by `cancel --force` after the decision */
     struct job_record record;
     struct image image;
     struct call call;
@@ -66,9 +67,11 @@ bool deal_check(struct deal *deal, const char *node, uint64_t bytes);
 void deal_abort(struct deal *deal, const char *error);
 /* Once this has returned true, the deal goes through, whatever restarts. */
 bool deal_decide(struct deal *deal);
-/* Ends the originals, and then starts the clones, however long that takes. */
+/* Ends the originals, and then starts the clones, however long that takes, unless they are given
+ * up. */
 void deal_carry_out(struct deal *deal);
-/* Removes the images and the decision. */
+/* Removes the images and the decision. A job that was given up leaves a checkpoint, and the deal
+ * lasts until its clone is known to be gone. */
 void deal_settle(struct deal *deal);
 
 /* Whether the journal has a decision on the deal of that part. */

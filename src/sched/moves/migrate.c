@@ -50,15 +50,19 @@ static void migrate(struct deal *deal, const char *id, const char *target)
     struct engine_outcome outcome = {.job = id};
     struct keeper_why words;
     av_time stopped = 0;
-    outcome.has_moved = try_to_move(deal, &stopped);
-    if (outcome.has_moved) {
+    const bool is_decided = try_to_move(deal, &stopped);
+    if (is_decided)
         deal_carry_out(deal);
+    outcome.has_moved = is_decided && !deal->members[1].is_given_up;
+    if (outcome.has_moved) {
         /* An outage says nothing of what a move costs. */
         outcome.bytes = *deal->why.text ? 0 : deal->bytes;
         outcome.duration = av_clock() - stopped;
         explain(&words, "moved %s to %s: %s, stopped for %s", id, target,
                 say_bytes((double)deal->bytes).text, say_time((double)outcome.duration).text);
         answer(deal, &deal->members[1].record, words.text);
+    } else if (is_decided) {
+        deal_refuse(deal, "job %s was given up on its way to %s", id, target);
     } else {
         explain(&words, "can't move %s to %s: %s", id, target, deal->why.text);
         deal_abort(deal, words.text);
@@ -66,7 +70,7 @@ static void migrate(struct deal *deal, const char *id, const char *target)
     }
     if (deal->is_held || is_managers)
         engine_move_ended(agent_engine(deal->moves->agent), &outcome, av_clock());
-    if (outcome.has_moved)
+    if (is_decided)
         deal_settle(deal);
 }
 

@@ -1,3 +1,4 @@
+#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/deal.h"
 #include "sched/moves/part.h"
@@ -6,6 +7,7 @@
 #include "tool/words.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -62,6 +64,14 @@ bool is_known_entry(const char *key, struct field_reader *value)
     if (version != JOURNAL_VERSION)
         remark("the journal's entry %s is of version %u, and is left as it is", key, version);
     return version == JOURNAL_VERSION;
+}
+
+char *kept_checkpoint(struct moves *moves, const char *id)
+{
+    char *const folder = agent_new_folder(moves->agent, id);
+    char *const path = format_text("%s/%s.ckpt", dirname(folder), id);
+    free(folder);
+    return path;
 }
 
 bool can_move_here(struct task *task, struct keeper_why *why)

@@ -1,7 +1,9 @@
 /* The part of a job that is moved away, or checkpointed. */
 #include "cli/report.h"
 #include "core/system.h"
+#include "sched/moves/checkpoint_file.h"
 #include "sched/moves/part.h"
+#include "tool/words.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +12,7 @@
 #include <string.h>
 
 #define IMAGE_FILE "agent-image"
+#define DRAFT_FILE "agent-draft"
 
 static int open_image(const struct part *part, int flags)
 {
@@ -146,6 +149,44 @@ bool original_retire(struct step *step)
         part->is_held = false;
     }
     return true;
+}
+
+/* The job's folder and `path` are in the same folder. */
+static int save_as(const struct part *part, int image, const char *path)
+{
+    int folder = open(part->folder, O_PATH | O_CLOEXEC);
+    int above = openat(folder, "..", O_RDONLY | O_CLOEXEC);
+    int file = openat(folder, DRAFT_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int error = file < 0 ? -errno : checkpoint_wrap_image(file, &part->record, image);
+    if (!error && (fsync(file) || renameat(folder, DRAFT_FILE, AT_FDCWD, path)))
+        error = -errno;
+    if (error)
+        unlinkat(folder, DRAFT_FILE, 0);
+    else
+        fsync(above);
+    av_close(&file);
+    av_close(&above);
+    av_close(&folder);
+    return error;
+}
+
+bool original_keep(struct step *step)
+{
+    struct part *const part = step->part;
+    char *const path = kept_checkpoint(part->moves, part->record.id);
+    task_leave(part->task);
+    int image = open_image(part, O_RDONLY);
+    const int error = image < 0 ? -errno : save_as(part, image, path);
+    av_close(&image);
+    task_enter(part->task);
+    if (error)
+        explain(&step->why, "can't write %s: %s", path, strerror(-error));
+    else
+        remark("job %s was given up amid its move; `anyverbs sched restore %s` revives it",
+               part->record.id, path);
+    free(path);
+    /* An image that has gone won't come back. */
+    return !error || error == -ENOENT;
 }
 
 bool original_forget(struct step *step)

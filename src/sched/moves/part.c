@@ -63,12 +63,13 @@ static void abort_part(struct part *part, const char *why)
 
 static bool take_step(enum verb verb, struct step *step)
 {
-    static bool (*const steps[2][VERB_ABORT])(struct step *) = {
+    static bool (*const steps[2][VERB_COUNT])(struct step *) = {
         {[VERB_HOLD] = original_hold,
          [VERB_PAUSE] = original_pause,
          [VERB_DUMP] = original_dump,
          [VERB_PREPARE] = original_prepare,
          [VERB_RETIRE] = original_retire,
+         [VERB_KEEP] = original_keep,
          [VERB_FORGET] = original_forget},
         {[VERB_RESTORE] = clone_restore, [VERB_START] = clone_start},
     };
@@ -77,7 +78,7 @@ static bool take_step(enum verb verb, struct step *step)
         abort_part(part, take_text(step->arguments, JOB_TEXT_SIZE));
         return true;
     }
-    if (verb > VERB_ABORT || !steps[part->is_clone][verb])
+    if (verb >= VERB_COUNT || !steps[part->is_clone][verb])
         return explain(&step->why, "it knows no request of kind %u", verb);
     return steps[part->is_clone][verb](step);
 }
@@ -85,6 +86,12 @@ static bool take_step(enum verb verb, struct step *step)
 static void serve(struct part *part)
 {
     struct request *const request = part->requests;
+    /* It stays in the queue, and is then answered as for a part that is over. */
+    if (request->verb == VERB_REVOKE && part->is_clone) {
+        abort_part(part, "");
+        moves_note(part->moves, PREFIX, part->name, NULL);
+        return;
+    }
     part->requests = request->next_of_part;
     struct step step = {.part = part, .arguments = &request->arguments};
     const bool is_done = take_step(request->verb, &step);
@@ -158,8 +165,10 @@ static void answer_for_no_part(struct request *request)
 {
     if (request->verb == VERB_START)
         clone_confirm_start(request);
-    else if (request->verb == VERB_RETIRE || request->verb == VERB_FORGET ||
-             request->verb == VERB_ABORT)
+    else if (request->verb == VERB_REVOKE)
+        clone_confirm_end(request);
+    else if (request->verb == VERB_RETIRE || request->verb == VERB_KEEP ||
+             request->verb == VERB_FORGET || request->verb == VERB_ABORT)
         request_grant(request, NULL);
     else
         request_refuse(request, "it has called the move off");

@@ -44,14 +44,16 @@ bool original_pause(struct step *step);
 bool original_dump(struct step *step);
 bool original_prepare(struct step *step);
 bool original_retire(struct step *step);
+bool original_keep(struct step *step);
 bool original_forget(struct step *step);
 void original_abort(struct part *part, const char *why);
 void original_recover(struct part *part);
 
 bool clone_restore(struct step *step);
 bool clone_start(struct step *step);
-/* For a part that is over. */
+/* These two are for a part that is over. */
 void clone_confirm_start(struct request *request);
+void clone_confirm_end(struct request *request);
 void clone_abort(struct part *part);
 
 #endif

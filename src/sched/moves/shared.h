@@ -39,6 +39,8 @@ int moves_note(struct moves *moves, const char *prefix, const char *name,
                struct field_writer *value);
 /* Returns false, with a remark, for an entry of another version. */
 bool is_known_entry(const char *key, struct field_reader *value);
+/* Where a job that was given up amid its move from here is saved. The caller frees it. */
+char *kept_checkpoint(struct moves *moves, const char *id);
 /* Waits for the probe of CRIU, if need be. */
 bool can_move_here(struct task *task, struct keeper_why *why);
 

@@ -181,3 +181,42 @@ test_a_large_group_is_restored_on_one_node() {
     equals "$(wc -l <ids)" 200
     equals "$(grep -c "^runs .* $subnet.2" "$PRETEND/log")" 200
 }
+
+test_a_clone_that_was_given_up_ends_whatever_restarts() {
+    make_pretenders
+    local id new
+    # This one has begun to run, and no agent knows.
+    id=$(sched 1 submit --node node1 -- a)
+    strand "$id" go_on.after
+    new=$(revive "$id")
+    kill_agent 1
+    restart 2
+    restart 1
+    await "the clone to be cancelled" has_event a ends@2
+    await "its end to be known" status_is 1 '.jobs[0].state == "cancelled"' "$id"
+    status_is 1 '.jobs[0].state == "running"' "$new"
+
+    # The target comes back with an empty folder.
+    await "all to meet again" sees_nodes 1 3
+    id=$(sched 1 submit --node node1 -- b)
+    strand "$id" go_on.before
+    rm -r state/"$subnet".2-*
+    restart 2
+    new=$(revive "$id")
+    runs_only_on 3 b "$new"
+}
+
+test_a_restored_job_can_be_given_up_before_it_runs() {
+    make_pretenders
+    local id
+    id=$(sched 1 submit --node node1 -- a)
+    sched 1 checkpoint "$id" --output file --stop
+    fault 2 go_on.before die
+    denied "will go on at its new node" sched 1 restore file --node node2
+    sched 1 cancel --force "$(sed -En 's/.*job ([^ ]+) will.*/\1/p' denied.out)"
+    id=$(sched 1 restore file --node node3)
+    restart 2
+    # A start that was under way may still reach it.
+    await "the clone to end" grep -Eq "^(is_discarded|ends) a $subnet.2" "$PRETEND/log"
+    status_is 1 '.jobs[0].state == "running"' "$id"
+}
