@@ -166,12 +166,8 @@ static void two_images_follow_each_other(int folder, int in, int out, bool is_fi
     if (writer == 0)
         _exit(pack(out, folder, "first", 600) || pack(out, folder, "", 600));
     if (is_file) {
-        char *label;
         CHECK_SYS(waitid(P_PID, writer, &(siginfo_t){0}, WEXITED | WNOWAIT));
         CHECK_SYS(lseek(in, 0, SEEK_SET));
-        CHECK_DONE(keeper_read_label(in, &label, &why));
-        CHECK_EQ(strcmp(label, "first"), 0);
-        free(label);
     }
     expect_copy(in, folder, "first");
     expect_copy(in, folder, "");

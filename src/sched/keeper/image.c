@@ -146,7 +146,6 @@ int image_write_end(struct image_writer *writer, struct keeper_why *why)
 struct reader {
     int fd;
     uint32_t seconds;
-    off_t peeks_from; /* negative to read on from the descriptor's own offset */
     uint64_t done;
     uint32_t checksum;
     struct keeper_why *why;
@@ -163,10 +162,7 @@ static int take(struct reader *reader, void *bytes, size_t length)
                                "nothing of the image came for %" PRIu32 " s, after %" PRIu64
                                " bytes",
                                reader->seconds, reader->done);
-        const ssize_t got =
-            reader->peeks_from < 0
-                ? read(reader->fd, rest, length)
-                : pread(reader->fd, rest, length, reader->peeks_from + (off_t)reader->done);
+        const ssize_t got = read(reader->fd, rest, length);
         if (got == 0)
             return keeper_fail(reader->why, EBADMSG, "the image is cut off after %" PRIu64 " bytes",
                                reader->done);
@@ -273,7 +269,7 @@ static int read_files(struct reader *reader, int folder)
 
 int image_read(int fd, uint32_t seconds, int folder, char **label, struct keeper_why *why)
 {
-    struct reader reader = {fd, seconds, -1, .why = why, .bytes = allocate(LONGEST_CHUNK + 1, 1)};
+    struct reader reader = {fd, seconds, .why = why, .bytes = allocate(LONGEST_CHUNK + 1, 1)};
     char *found = NULL;
     int error = read_label(&reader, &found);
     if (!error)
@@ -283,16 +279,5 @@ int image_read(int fd, uint32_t seconds, int folder, char **label, struct keeper
         free(found);
     else
         *label = found;
-    return error;
-}
-
-int keeper_read_label(int image, char **label, struct keeper_why *why)
-{
-    const off_t offset = lseek(image, 0, SEEK_CUR);
-    if (offset < 0)
-        return keeper_fail_errno(why, "can't look into the image");
-    struct reader reader = {image, 1, offset, .why = why, .bytes = allocate(LONGEST_CHUNK + 1, 1)};
-    const int error = read_label(&reader, label);
-    free(reader.bytes);
     return error;
 }

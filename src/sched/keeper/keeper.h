@@ -133,9 +133,6 @@ int keeper_dump(const char *folder, int image, const char *label, uint32_t secon
 int keeper_restore(const char *folder, int image, uint32_t seconds, char **label,
                    struct keeper_why *why);
 
-/* The label of the image that starts at a file's offset, which stays as it is. Free it. */
-int keeper_read_label(int image, char **label, struct keeper_why *why);
-
 /* Lets a PAUSED, DUMPED or RESTORED job go on, or be SUSPENDED if it was; a running one is left as
  * it is. Its connections resume as by anyverbs_resume(interface, backend). If they can't, the job
  * has still begun to run: it is PAUSED, and its keeper tries again every second. */
