@@ -119,6 +119,22 @@ bool roster_set(struct roster *roster, const struct engine_member *members, size
     return has_changed || roster->count != old.count;
 }
 
+/* A report may have the jobs that were sent just before it. It has as many as its load has risen
+ * by. Counted twice, they would leave the end of a burst on this node. */
+static void redeem_promises(struct roster *roster, size_t node, const struct testimony *news)
+{
+    const struct testimony *known = &roster->testimonies[node];
+    double rise = news->report.load.own - known->report.load.own;
+    for (size_t i = 0; i < roster->promise_count && rise >= 0.5; i++) {
+        struct promise *promise = &roster->promises[i];
+        if (promise->key == roster->nodes[node].key && promise->shown_from >= known->taken_at &&
+            promise->shown_from - promise_delay <= news->taken_at) {
+            promise->shown_from = -INFINITY;
+            rise--;
+        }
+    }
+}
+
 bool roster_hear(struct roster *roster, size_t node, const struct testimony *testimony, double now)
 {
     struct testimony *known = &roster->testimonies[node];
@@ -128,6 +144,8 @@ bool roster_hear(struct roster *roster, size_t node, const struct testimony *tes
                               : testimony->taken_at > known->taken_at;
     if (node == roster->self || !is_newer)
         return false;
+    if (!was_stale)
+        redeem_promises(roster, node, testimony);
     *known = *testimony;
     roster->viewed_at = NAN;
     return was_stale;
