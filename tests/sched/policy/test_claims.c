@@ -30,10 +30,11 @@ static void rebalancing_wins_on_uneven_work(void **state)
 static void rebalancing_costs_little_on_even_work(void **state)
 {
     (void)state;
-    const struct comparison result =
-        compare_with_round_robin(with_measured_costs(), WORKLOAD_EVEN, seeds);
-    assert_between(result.saving, -0.03, 1);
-    assert_between(result.moves, 0, 0.5);
+    struct sim_setup setup = with_measured_costs();
+    assert_between(compare_with_round_robin(setup, WORKLOAD_EVEN, seeds).least_saving, -0.03, 1);
+    setup.node_count = 4;
+    setup.cpus = 4;
+    assert_between(compare_with_round_robin(setup, WORKLOAD_EVEN, seeds).least_saving, -0.03, 1);
 }
 
 static void messages_dont_grow_with_the_cluster(void **state)

@@ -64,7 +64,22 @@ static void bursts_spread(void **state)
             sim_run(sim, gaps[i]);
         }
         for (size_t node = 0; node < 8; node++)
-            assert_in_range(sim_jobs_on(sim, node), 4, 7);
+            assert_in_range(sim_jobs_on(sim, node), 4, 6);
+        sim_close(sim);
+    }
+}
+
+static void a_job_that_is_reported_at_once_counts_once(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 5; seed++) {
+        struct simulator *sim = LOADED("rebalance", seed, 0, 0, 0, 0);
+        sim_run(sim, 3);
+        for (int job = 0; job < 64; job++) {
+            sim_submit(sim, 0, FOR_EVER);
+            sim_run(sim, 0.01);
+        }
+        assert_int_equal(sim_jobs_on(sim, 0), 16);
         sim_close(sim);
     }
 }
@@ -180,6 +195,17 @@ static void a_move_must_pay(void **state)
     assert_int_equal(sim->jobs[0]->moves, 0);
     assert_int_equal(sim->jobs[1]->moves, 1);
     sim_close(sim);
+}
+
+static void a_batch_that_is_ending_stays(void **state)
+{
+    (void)state;
+    static const double work[][3] = {{64, 68, 68}, {60, 60, 60}};
+    struct simulator *sim = LOADED("rebalance", 1, 0, 0);
+    for (size_t node = 0; node < COUNT(work); node++)
+        for (size_t i = 0; i < COUNT(work[node]); i++)
+            sim_start_on(sim, node, work[node][i]);
+    assert_int_equal(attempts_in(sim, 210), 0);
 }
 
 static void costs_are_learnt(void **state)
@@ -335,6 +361,7 @@ int main(void)
         cmocka_unit_test(places_as_the_method_says),
         cmocka_unit_test(counts_cpus),
         cmocka_unit_test(bursts_spread),
+        cmocka_unit_test(a_job_that_is_reported_at_once_counts_once),
         cmocka_unit_test(new_and_sleeping_jobs_spread),
         cmocka_unit_test(round_robin_takes_turns),
         cmocka_unit_test(a_policy_needs_no_gossip),
@@ -342,6 +369,7 @@ int main(void)
         cmocka_unit_test(donors_and_targets_dont_herd),
         cmocka_unit_test(nothing_thrashes),
         cmocka_unit_test(a_move_must_pay),
+        cmocka_unit_test(a_batch_that_is_ending_stays),
         cmocka_unit_test(costs_are_learnt),
         cmocka_unit_test(moves_need_criu_and_memory),
         cmocka_unit_test(suspended_and_failing_jobs_stay),

@@ -15,10 +15,12 @@ enum {
 static const double load_noise = 0.25;
 static const double least_wait = 0.9; /* three readings, since one may be noise */
 static const double longest_wait = 60;
+static const double least_elder_age = 0.9; /* as a share of the oldest job's */
 
 struct imbalance {
     bool is_seen;
     double since;
+    size_t elders;
 };
 
 /* The search begins at a random place, so that donors spread over targets that are equally good. */
@@ -76,20 +78,36 @@ static double time_to_wait(const struct anyverbs_seat *seat, const struct anyver
                 fmin(seat->parameters[PATIENCE] * job->age, longest_wait));
 }
 
+/* The oldest job, and those that began with it. Once one of them ends, the rest may be about to. */
+static size_t count_elders(const struct anyverbs_job *jobs, size_t count)
+{
+    double oldest = 0;
+    for (size_t i = 0; i < count; i++)
+        oldest = fmax(oldest, jobs[i].age);
+    size_t elders = 0;
+    for (size_t i = 0; i < count; i++)
+        elders += jobs[i].age >= least_elder_age * oldest;
+    return elders;
+}
+
 static void relieve(struct anyverbs_seat *seat, const struct anyverbs_message *message)
 {
     struct imbalance *imbalance = seat->state;
     if (!is_type(message, "overload"))
         return;
     const double now = seat->calls->now(seat);
-    if (!imbalance->is_seen)
+    const struct anyverbs_message listed = seat->calls->latest(seat, "jobs");
+    const struct anyverbs_job *jobs = listed.items;
+    const size_t elders = count_elders(jobs, listed.count);
+    /* One that has just been moved away leaves the node resting. */
+    const bool has_elder_ended = elders < imbalance->elders && seat->calls->may_give(seat);
+    if (!imbalance->is_seen || has_elder_ended)
         imbalance->since = now;
+    imbalance->elders = elders;
     imbalance->is_seen = false;
     if (message->count == 0)
         return;
     const struct cluster_view view = view_cluster(seat);
-    const struct anyverbs_message listed = seat->calls->latest(seat, "jobs");
-    const struct anyverbs_job *jobs = listed.items;
     const size_t start = (size_t)(seat->calls->random(seat) * (double)view.count);
     struct anyverbs_proposal *proposals = allocate(listed.count, sizeof *proposals);
     size_t count = 0;
