@@ -4,7 +4,7 @@
 # shellcheck source=tests/sched/pretend.bash
 source "$here/../sched/pretend.bash"
 
-test_criu_is_unknown_until_it_has_been_tried() {
+test_status_and_refusals_say_where_criu_fails() {
     make_pretenders
     touch "$PRETEND/untried" "$PRETEND/$subnet.2.immovable"
     status_is 1 '[.nodes[].criu] == [null, null, null]' || fail "$(sched 1 status --json)"
@@ -12,4 +12,9 @@ test_criu_is_unknown_until_it_has_been_tried() {
     rm "$PRETEND/untried"
     status_is 1 '[.nodes[].criu] == [true, false, true]' || fail "$(sched 1 status --json)"
     contains "$(sched 1 status)" "Jobs can't move from or to node2: no CRIU"
+
+    local id
+    id=$(sched 1 submit --node node2 job)
+    expect 125 sched 1 migrate "$id" node3
+    equals "$err" "anyverbs: can't move $id to node3: node2: no CRIU"
 }

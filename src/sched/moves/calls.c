@@ -85,6 +85,7 @@ void call_begin(struct moves *moves, struct task *task, struct call *call, const
                           .moves = moves,
                           .task = task,
                           .number = ++moves->last_number,
+                          .verb = verb,
                           .is_open = true};
     snprintf(call->node, sizeof call->node, "%s", node);
     moves->calls = call;
@@ -168,6 +169,12 @@ static void take_reply(struct moves *moves, const char *node, uint64_t number, b
         call = call->next;
     if (!call)
         return;
+    if (!is_granted && call->verb == VERB_MIGRATE) {
+        /* That refusal names the node at fault itself. */
+        explain(&call->why, "%s", take_text(rest, sizeof call->why.text));
+        close_call(call);
+        return;
+    }
     if (!is_granted) {
         fail_call(call, take_text(rest, sizeof call->why.text));
         return;

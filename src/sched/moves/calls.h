@@ -38,6 +38,7 @@ struct call {
     struct task *task;
     char node[MESH_NODE_SIZE];
     uint64_t number;
+    enum verb verb;
     bool is_open;
     bool has_succeeded;
     struct keeper_why why; /* it names the node */
