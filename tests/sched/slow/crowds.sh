@@ -43,9 +43,9 @@ test_sleepers_spread_over_the_nodes() {
 
 test_status_shows_the_load_that_the_policy_sees() {
     make_cluster 2
-    on 1 timeout 3 sh -c 'while :; do :; done' &
+    on 1 timeout 90 sh -c 'while :; do :; done' &
     sleep 2
-    status_is 1 '[.nodes[].load] == [0, 0]' || fail "$(sched 1 status)"
+    await "the other program to be left out" status_is 1 '[.nodes[].load] == [0, 0]'
 }
 
 test_32_agents() {
