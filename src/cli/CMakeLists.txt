@@ -5,7 +5,7 @@ set_target_properties(anyverbs_archive PROPERTIES
                       ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(anyverbs_cli main.c arguments.c commands.c environment.c hand_over.c help.c
-                            info.c mpi.c prefix.c program.c report.c vetting.c)
+                            info.c mpi.c prefix.c program.c vetting.c ../tool/ending.c)
 target_include_directories(anyverbs_cli PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(anyverbs_cli PRIVATE
                            HAS_REPORT_PROGRAM=$<BOOL:${can_build_report}>

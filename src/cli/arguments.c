@@ -2,7 +2,7 @@
 
 #include "cli/environment.h"
 #include "cli/help.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "util/spelling.h"
 
 #include <anyverbs/anyverbs.h>

@@ -6,7 +6,7 @@
 #include "cli/mpi.h"
 #include "cli/prefix.h"
 #include "cli/program.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "check/setting.h"
 #include "cli/prefix.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <errno.h>

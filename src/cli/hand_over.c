@@ -1,7 +1,7 @@
 #include "cli/hand_over.h"
 
 #include "cli/prefix.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "cli/help.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The `anyverbs` command. */
 #include "cli/arguments.h"
 #include "cli/help.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <string.h>
 #include <sys/auxv.h>

@@ -1,7 +1,7 @@
 #include "cli/mpi.h"
 
 #include "cli/environment.h"
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <infiniband/verbs.h>

@@ -1,6 +1,6 @@
 #include "cli/prefix.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 #include "cli/program.h"
 
-#include "cli/report.h"
 #include "cli/vetting.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "place/causality.h"
 
-#include "cli/report.h"
 #include "place/patterns.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The program behind `anyverbs graph` and `anyverbs place`. Its first word says which. */
-#include "cli/report.h"
 #include "place/commands.h"
+#include "tool/ending.h"
 
 #include <locale.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "place/name_index.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "util/spelling.h"
 
 #include <jansson.h>

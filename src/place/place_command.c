@@ -1,5 +1,5 @@
-#include "cli/report.h"
 #include "place/commands.h"
+#include "tool/ending.h"
 
 static const struct option_usage options[] = {
     {"trace", "DIR", "place the ranks of the run that `anyverbs run --trace DIR` has recorded"},

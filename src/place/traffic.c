@@ -1,9 +1,9 @@
 #include "place/traffic.h"
 
-#include "cli/report.h"
 #include "place/index.h"
 #include "place/patterns.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 

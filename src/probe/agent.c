@@ -1,9 +1,9 @@
 #include "probe/agent.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "probe/link_figures.h"
 #include "probe/speed.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <endian.h>

@@ -1,8 +1,8 @@
 #include "probe/crew.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <poll.h>

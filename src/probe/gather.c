@@ -1,11 +1,11 @@
 /* The leader's side of the meeting. Anybody may connect, so nothing waits for a caller. */
 #include "probe/meeting.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "place/hosts.h"
 #include "probe/pmix.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <endian.h>

@@ -1,8 +1,8 @@
 /* The other processes' side of the meeting. */
 #include "probe/meeting.h"
 
-#include "cli/report.h"
 #include "core/system.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <anyverbs/anyverbs.h>

@@ -1,10 +1,10 @@
 #include "probe/launch.h"
 
-#include "cli/report.h"
 #include "place/hosts.h"
 #include "probe/messages.h"
 #include "probe/pmix.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/usage.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "probe/link_end.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <endian.h>

@@ -1,6 +1,6 @@
 #include "probe/machine.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <sched.h>

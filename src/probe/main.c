@@ -1,10 +1,10 @@
 /* The program behind `anyverbs probe`. */
-#include "cli/report.h"
 #include "probe/agent.h"
 #include "probe/hosts_text.h"
 #include "probe/machine.h"
 #include "probe/meeting.h"
 #include "probe/survey.h"
+#include "tool/ending.h"
 #include "tool/output.h"
 
 #include <anyverbs/anyverbs.h>

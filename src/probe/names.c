@@ -1,8 +1,8 @@
 #include "probe/names.h"
 
-#include "cli/report.h"
 #include "probe/messages.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdio.h>
 #include <stdlib.h>

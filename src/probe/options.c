@@ -1,7 +1,7 @@
 #include "probe/options.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/link_options.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "probe/pmix.h"
 
-#include "cli/report.h"
 #include "core/system.h"
+#include "tool/ending.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "probe/speed.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "probe/median.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 #include "report/files.h"
 
-#include "cli/report.h"
 #include "monitor/report_text.h"
 #include "report/reader.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/paths.h"
 #include "tool/words.h"
 

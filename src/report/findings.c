@@ -1,8 +1,8 @@
 #include "report/findings.h"
 
-#include "cli/report.h"
 #include "report/efficiency.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <inttypes.h>

@@ -1,11 +1,11 @@
 /* The JSON of both commands; see docs/report.md. */
 #include "report/formats.h"
 
-#include "cli/report.h"
 #include "core/names.h"
 #include "report/efficiency.h"
 #include "report/phrases.h"
 #include "report/traffic.h"
+#include "tool/ending.h"
 
 #include <jansson.h>
 #include <math.h>

@@ -1,11 +1,11 @@
 #include "report/listing.h"
 
-#include "cli/report.h"
 #include "report/efficiency.h"
 #include "report/formats.h"
 #include "report/phrases.h"
 #include "report/rows.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

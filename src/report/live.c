@@ -1,10 +1,10 @@
 #include "report/live.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "report/listing.h"
 #include "report/watch.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "util/utf8.h"
 

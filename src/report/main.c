@@ -1,10 +1,10 @@
 /* The program behind `anyverbs top` and `anyverbs report`. Its first word says which. */
-#include "cli/report.h"
 #include "report/files.h"
 #include "report/formats.h"
 #include "report/live.h"
 #include "report/options.h"
 #include "report/watch.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <errno.h>

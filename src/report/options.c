@@ -1,7 +1,7 @@
 #include "report/options.h"
 
-#include "cli/report.h"
 #include "monitor/report_text.h"
+#include "tool/ending.h"
 #include "tool/paths.h"
 #include "tool/usage.h"
 

@@ -1,10 +1,10 @@
 #include "report/run.h"
 
-#include "cli/report.h"
 #include "report/efficiency.h"
 #include "report/phrases.h"
 #include "report/spans.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "report/watch.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "monitor/survey.h"
 #include "report/recent.h"
+#include "tool/ending.h"
 
 void watch_look(struct watch *watch)
 {

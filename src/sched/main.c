@@ -1,9 +1,9 @@
 /* The program behind `anyverbs agent` and `anyverbs sched`, and each job's keeper. */
-#include "cli/report.h"
 #include "sched/agent/loop.h"
 #include "sched/client/commands.h"
 #include "sched/keeper/keeper.h"
 #include "sched/moves/moves.h"
+#include "tool/ending.h"
 
 #include <string.h>
 

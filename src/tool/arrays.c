@@ -1,6 +1,6 @@
 #include "tool/arrays.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "tool/link_options.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tool/markup.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdlib.h>

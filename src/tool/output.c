@@ -1,6 +1,6 @@
 #include "tool/output.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "tool/paths.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "tool/text_file.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "util/utf8.h"
 

@@ -1,6 +1,6 @@
 #include "tool/usage.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "util/spelling.h"
 

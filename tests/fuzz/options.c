@@ -3,10 +3,10 @@
 #include "cli/arguments.h"
 #include "cli/environment.h"
 #include "cli/program.h"
-#include "cli/report.h"
 #include "core/settings.h"
 #include "option_values.h"
 #include "playpen.h"
+#include "tool/ending.h"
 
 #include <link.h>
 #include <stdio.h>

@@ -4,9 +4,9 @@
 
 #include "text_files.h"
 
-#include "cli/report.h"
 #include "place/dag/schedule.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* The reader of hosts files. */
 #include "text_files.h"
 
-#include "cli/report.h"
 #include "place/hosts.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 

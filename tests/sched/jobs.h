@@ -2,9 +2,9 @@
 #ifndef TEST_SCHED_JOBS_H
 #define TEST_SCHED_JOBS_H
 
-#include "cli/report.h"
 #include "sched/keeper/family.h"
 #include "support/check.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <poll.h>

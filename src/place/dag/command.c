@@ -1,7 +1,7 @@
 /* `anyverbs place --dag`. */
-#include "cli/report.h"
 #include "place/commands.h"
 #include "place/dag/formats.h"
+#include "tool/ending.h"
 #include "tool/output.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "place/dag/dag.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdlib.h>

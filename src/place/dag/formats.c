@@ -1,7 +1,7 @@
 #include "place/dag/formats.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/utf8.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The Gantt chart as a picture. Pointing at a bar shows its task. */
 #include "place/dag/formats.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/markup.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The Gantt chart for a terminal. A task with room gets a bar; other cells show their load. */
 #include "place/dag/formats.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <stdlib.h>

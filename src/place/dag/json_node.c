@@ -1,6 +1,6 @@
 #include "place/dag/json_node.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <limits.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* The schedule as a table, and as JSON. */
 #include "place/dag/formats.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "tool/table.h"
 
 #include <jansson.h>

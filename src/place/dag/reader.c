@@ -1,7 +1,7 @@
 #include "place/dag/reader.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 

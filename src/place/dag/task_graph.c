@@ -1,8 +1,8 @@
 /* Our own form of file: processors, tasks with costs, and edges. */
 #include "place/dag/reader.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/spelling.h"
 
 #include <math.h>

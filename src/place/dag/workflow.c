@@ -1,8 +1,8 @@
 /* WfCommons' WfFormat. Up to 1.4 a task is one object; from 1.5 on it has one in `specification`
  * and one in `execution`. What the file holds decides, and not the version that it claims. */
-#include "cli/report.h"
 #include "place/dag/workflow_files.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "place/dag/workflow_files.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 #include <strings.h>

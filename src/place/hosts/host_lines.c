@@ -1,8 +1,8 @@
 /* The lines that name a host: ours, Open MPI's, MPICH's and Slurm's. */
 #include "place/hosts/reader.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/spelling.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 /* What a host may be called, and when two names mean the same. */
 #include "place/hosts/reader.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* The hosts file; see docs/hosts.md. */
 #include "place/hosts/reader.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "place/load/builder.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "place/graph.h"
 
-#include "cli/report.h"
 #include "place/causality.h"
 #include "place/load/eagerness.h"
 #include "place/load/mpi_events.h"
 #include "place/load/runs.h"
 #include "place/load/verbs_events.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "place/load/groups.h"
 
-#include "cli/report.h"
 #include "place/patterns.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "place/load/runs.h"
 
-#include "cli/report.h"
 #include "place/load/trace_file.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/paths.h"
 #include "tool/usage.h"
 #include "tool/words.h"

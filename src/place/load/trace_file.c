@@ -1,7 +1,7 @@
 #include "place/load/trace_file.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "trace/coding.h"
 

@@ -1,9 +1,9 @@
 /* `anyverbs place --trace`. */
-#include "cli/report.h"
 #include "place/commands.h"
 #include "place/ranks/calibration.h"
 #include "place/ranks/comparison.h"
 #include "place/ranks/launch_file.h"
+#include "tool/ending.h"
 #include "tool/output.h"
 #include "tool/paths.h"
 #include "tool/words.h"

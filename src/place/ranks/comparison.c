@@ -1,6 +1,6 @@
 #include "place/ranks/comparison.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "tool/table.h"
 #include "tool/words.h"
 

@@ -1,8 +1,8 @@
 /* `anyverbs graph`. */
-#include "cli/report.h"
 #include "place/commands.h"
 #include "place/show/labels.h"
 #include "place/show/views.h"
+#include "tool/ending.h"
 #include "tool/output.h"
 #include "trace/coding.h"
 

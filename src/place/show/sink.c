@@ -1,7 +1,7 @@
 #include "place/show/sink.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <jansson.h>

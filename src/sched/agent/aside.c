@@ -1,7 +1,7 @@
 #include "sched/agent/aside.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/thread.h"
 
 #include <fcntl.h>

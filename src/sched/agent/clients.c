@@ -1,10 +1,10 @@
 #include "sched/agent/clients.h"
 
-#include "cli/report.h"
 #include "sched/agent/calls.h"
 #include "sched/agent/door.h"
 #include "sched/agent/requests.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "sched/agent/door.h"
 
-#include "cli/report.h"
 #include "sched/agent/clients.h"
 #include "sched/agent/joining.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "sched/agent/folder.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "sched/agent/hosting.h"
 
-#include "cli/report.h"
 #include "sched/agent/launch.h"
 #include "sched/agent/output.h"
 #include "sched/agent/reports.h"
+#include "tool/ending.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "sched/agent/jobs.h"
 
-#include "cli/report.h"
 #include "sched/agent/members.h"
 #include "sched/keeper/keeper.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "sched/agent/joining.h"
 
-#include "cli/report.h"
 #include "sched/agent/members.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdio.h>

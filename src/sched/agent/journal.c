@@ -3,10 +3,10 @@
  * touch the file's size. */
 #include "sched/agent/journal.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/agent/catalog.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "sched/agent/launch.h"
 
-#include "cli/report.h"
 #include "sched/agent/protocol.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <anyverbs/anyverbs.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "sched/agent/loop.h"
 
 #include "cli/prefix.h"
-#include "cli/report.h"
 #include "sched/agent/aside.h"
 #include "sched/agent/balance.h"
 #include "sched/agent/clients.h"
@@ -18,6 +17,7 @@
 #include "sched/keeper/keeper.h"
 #include "sched/moves/moves.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <anyverbs/anyverbs.h>

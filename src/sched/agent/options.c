@@ -1,10 +1,10 @@
 #include "sched/agent/options.h"
 
 #include "cli/environment.h"
-#include "cli/report.h"
 #include "sched/agent/protocol.h"
 #include "sched/policy/policy.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/link_options.h"
 
 #include <stdlib.h>

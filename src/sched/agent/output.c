@@ -1,10 +1,10 @@
 #include "sched/agent/output.h"
 
-#include "cli/report.h"
 #include "sched/agent/clients.h"
 #include "sched/agent/requests.h"
 #include "sched/keeper/keeper.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * for `sched policy`. So a node that starts late never undoes a swap. */
 #include "sched/agent/policies.h"
 
-#include "cli/report.h"
 #include "sched/agent/clients.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <limits.h>

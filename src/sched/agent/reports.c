@@ -1,10 +1,10 @@
 #include "sched/agent/reports.h"
 
-#include "cli/report.h"
 #include "sched/agent/clients.h"
 #include "sched/agent/members.h"
 #include "sched/agent/output.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdio.h>
 #include <stdlib.h>

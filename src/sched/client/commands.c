@@ -1,7 +1,7 @@
 #include "sched/client/commands.h"
 
-#include "cli/report.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/spelling.h"
 
 #include <stdint.h>

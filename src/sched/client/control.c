@@ -1,9 +1,9 @@
 /* cancel, suspend and resume. A request may be repeated, and is until the job's state shows it. */
-#include "cli/report.h"
 #include "sched/client/commands.h"
 #include "sched/client/nodes.h"
 #include "sched/client/trail.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* migrate, checkpoint and restore, which the agent carries out. */
-#include "cli/report.h"
 #include "sched/client/commands.h"
 #include "sched/client/nodes.h"
 #include "sched/client/trail.h"
+#include "tool/ending.h"
 
 #include <errno.h>
 #include <fcntl.h>

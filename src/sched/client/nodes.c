@@ -1,9 +1,9 @@
 #include "sched/client/nodes.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/mesh/address.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "util/spelling.h"
 

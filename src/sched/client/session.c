@@ -1,8 +1,8 @@
 #include "sched/client/session.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <poll.h>

@@ -1,12 +1,12 @@
 #include "cli/environment.h"
 #include "cli/prefix.h"
 #include "cli/program.h"
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/agent/launch.h"
 #include "sched/client/commands.h"
 #include "sched/client/nodes.h"
 #include "sched/client/trail.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* `sched policy`. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/client/commands.h"
 #include "sched/client/nodes.h"
 #include "sched/policy/policy.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdio.h>

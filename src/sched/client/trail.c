@@ -1,8 +1,8 @@
 #include "sched/client/trail.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/client/nodes.h"
+#include "tool/ending.h"
 
 #include <stdio.h>
 #include <stdlib.h>

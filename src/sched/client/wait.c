@@ -1,7 +1,7 @@
-#include "cli/report.h"
 #include "sched/client/commands.h"
 #include "sched/client/trail.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "sched/keeper/criu.h"
 
-#include "cli/report.h"
 #include "sched/keeper/family.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "sched/keeper/keep.h"
 
-#include "cli/report.h"
 #include "sched/keeper/family.h"
 #include "sched/keeper/probe.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

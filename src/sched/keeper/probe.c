@@ -1,8 +1,8 @@
 #include "sched/keeper/probe.h"
 
-#include "cli/report.h"
 #include "sched/keeper/criu.h"
 #include "sched/keeper/folder.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <poll.h>

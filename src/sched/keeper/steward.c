@@ -1,10 +1,10 @@
 /* The keeper's second thread: it serves calls one by one, and takes the job from phase to phase. */
-#include "cli/report.h"
 #include "sched/keeper/family.h"
 #include "sched/keeper/ghost.h"
 #include "sched/keeper/keep.h"
 #include "sched/keeper/members.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "sched/keeper/warden.h"
 
-#include "cli/report.h"
 #include "sched/keeper/family.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <limits.h>

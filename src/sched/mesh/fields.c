@@ -1,6 +1,6 @@
 #include "sched/mesh/fields.h"
 
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The client's node leads a checkpoint, and writes the file. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/checkpoint_file.h"
 #include "sched/moves/deal.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

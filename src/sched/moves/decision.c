@@ -1,7 +1,7 @@
 /* A deal from its decision on. Every step here may be repeated. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/deal.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Questions about a job, for whichever node has it. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/shared.h"
+#include "tool/ending.h"
 
 #include <stdlib.h>
 #include <string.h>

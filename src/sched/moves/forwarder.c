@@ -1,11 +1,11 @@
 #include "sched/moves/forwarder.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/keeper/keeper.h"
 #include "sched/mesh/fields.h"
 #include "sched/moves/moves.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <anyverbs/anyverbs.h>

@@ -1,11 +1,11 @@
 /* New peers seek a job at the ports that it first had. So a node that a job has left holds those,
  * and keeps asking where the job listens now. Asking mends itself after any restart or partition.
  */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/forwarder.h"
 #include "sched/moves/shared.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/deal.h"
 #include "sched/moves/part.h"
 #include "sched/policy/sensors/allowance.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <fcntl.h>

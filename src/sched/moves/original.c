@@ -1,8 +1,8 @@
 /* The part of a job that is moved away, or checkpointed. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/checkpoint_file.h"
 #include "sched/moves/part.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 
 #include <fcntl.h>

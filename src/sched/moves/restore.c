@@ -1,9 +1,9 @@
 /* The client's node leads a restore, and serves the images from the file. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/moves/checkpoint_file.h"
 #include "sched/moves/deal.h"
 #include "sched/policy/engine.h"
+#include "tool/ending.h"
 
 #include <fcntl.h>
 #include <stdio.h>

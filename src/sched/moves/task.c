@@ -1,8 +1,8 @@
 #include "sched/moves/task.h"
 
-#include "cli/report.h"
 #include "core/system.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "util/thread.h"
 
 #include <stdlib.h>

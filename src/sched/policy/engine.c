@@ -1,8 +1,8 @@
-#include "cli/report.h"
 #include "core/numbers.h"
 #include "inject/dice.h"
 #include "sched/policy/layers/state.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "cli/report.h"
 #include "sched/policy/config/parts.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/text_file.h"
 #include "tool/words.h"
 #include "util/spelling.h"

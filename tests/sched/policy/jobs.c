@@ -1,11 +1,11 @@
 /* The simulated jobs: their share of the CPUs, what is measured of them, and their moves. */
 #include "simulator.h"
 
-#include "cli/report.h"
 #include "core/list.h"
 #include "core/numbers.h"
 #include "inject/dice.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <stdio.h>

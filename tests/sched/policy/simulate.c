@@ -1,5 +1,5 @@
 /* Prints the figures of docs/policies.md, for any policy and costs. */
-#include "cli/report.h"
+#include "tool/ending.h"
 #include "tool/table.h"
 #include "tool/usage.h"
 #include "tool/words.h"

@@ -1,11 +1,11 @@
 /* The clock and the network. */
 #include "simulator.h"
 
-#include "cli/report.h"
 #include "core/list.h"
 #include "core/numbers.h"
 #include "inject/dice.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Reading a policy, with a site's components too. With --full it also waits for one that hangs. */
-#include "cli/report.h"
 #include "inject/dice.h"
 #include "sched/policy/config/parts.h"
 #include "simulator.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "unit.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The real readings: of made-up cgroups, and of processes that this test starts. */
-#include "cli/report.h"
 #include "core/system.h"
 #include "sched/policy/readings.h"
 #include "sched/policy/sensors/allowance.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 #include "tool/words.h"
 #include "unit.h"
 

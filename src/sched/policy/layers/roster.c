@@ -1,8 +1,8 @@
 #include "sched/policy/layers/roster.h"
 
-#include "cli/report.h"
 #include "sched/policy/config/parts.h"
 #include "tool/arrays.h"
+#include "tool/ending.h"
 
 #include <math.h>
 #include <stdlib.h>

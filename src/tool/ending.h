@@ -1,6 +1,6 @@
-/* How the command ends. */
-#ifndef AV_CLI_REPORT_H
-#define AV_CLI_REPORT_H
+/* How the command and its programs end. */
+#ifndef AV_TOOL_ENDING_H
+#define AV_TOOL_ENDING_H
 
 #include <stdnoreturn.h>
 

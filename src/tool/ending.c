@@ -1,4 +1,4 @@
-#include "cli/report.h"
+#include "tool/ending.h"
 
 #include "util/line.h"
 
