@@ -85,7 +85,7 @@ static void add_block(struct plan *plan, enum av_trace_kind kind, int rank, int 
     const bool is_direct = shape->pattern == AV_TRACE_PATTERNS && shape->flow != ALONG_RANKS;
     if (bytes > 0)
         av_mpi_add_leg(&plan->operation,
-                       (struct av_mpi_leg){.kind = kind,
+                       (struct av_mpi_leg){.kind = (uint8_t)kind,
                                            .is_awaited = is_send && is_direct &&
                                                          bytes >= AV_TRACE_LONG_MESSAGE,
                                            .peer = peer,

@@ -165,8 +165,9 @@ AV_ASIDE static void aim(struct av_traced_qp *qp, const struct av_traced_request
     qp->has_aim = true;
     qp->aim_number = number;
     qp->aim_port = *port;
-    av_trace_write_timeless(
-        &(struct av_trace_event){.kind = AV_TRACE_AIM, .qp = {qp->number, port_of(port), number}});
+    av_trace_write_timeless(&(struct av_trace_event){
+        .kind = AV_TRACE_AIM,
+        .qp = {.number = qp->number, .peer_port = port_of(port), .peer_number = number}});
 }
 
 AV_HOT void av_trace_request(struct av_traced_qp *qp, const struct av_traced_request *request)

@@ -24,13 +24,10 @@ const char *agent_node_name(const struct agent *agent, const char *node);
 const struct job_record *agent_job(const struct agent *agent, const char *id);
 /* The keeper's folder, or NULL unless the job is on this node. */
 const char *agent_job_folder(const struct agent *agent, const char *id);
-/* The node that made the id, or NULL if that is no member. */
-const char *agent_job_home(const struct agent *agent, const char *id);
 /* Takes note of what another node has said, if that is later. */
 void agent_learn_job(struct agent *agent, const struct job_record *record);
-/* Calls `visit` for each job that this node knows. */
-void agent_each_job(const struct agent *agent,
-                    void (*visit)(void *context, const struct job_record *record), void *context);
+/* As `sched cancel` does, for a job on this node. */
+void agent_cancel_job(struct agent *agent, const char *id);
 
 /* While a job is held it shows as moving, its keeper's RETIRED means nothing, and cancel, suspend
  * and resume wait. A hold doesn't outlast the agent, so moves_open must take it again. -ENOENT: the

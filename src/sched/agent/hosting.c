@@ -296,3 +296,8 @@ int agent_adopt_job(struct agent *agent, const struct job_record *record, const 
     free(earlier);
     return error;
 }
+
+void agent_cancel_job(struct agent *agent, const char *id)
+{
+    cancel_job(agent, find_job(agent, id));
+}

@@ -201,13 +201,6 @@ const char *agent_job_folder(const struct agent *agent, const char *id)
     return job ? job->path : NULL;
 }
 
-void agent_each_job(const struct agent *agent,
-                    void (*visit)(void *context, const struct job_record *record), void *context)
-{
-    for (size_t i = 0; i < agent->jobs.count; i++)
-        visit(context, agent->jobs.items[i]);
-}
-
 /* Numbers follow the clock, so that they are new even if the state folder is. */
 void agent_name_job(struct agent *agent, struct job_record *record)
 {

@@ -83,14 +83,6 @@ const char *agent_node_name(const struct agent *agent, const char *node)
     return member ? member->card.name : node;
 }
 
-const char *agent_job_home(const struct agent *agent, const char *id)
-{
-    for (size_t i = 0; i < agent->members.count; i++)
-        if (may_be_home_of(agent->members.items[i], id))
-            return agent->members.items[i];
-    return NULL;
-}
-
 bool is_reachable(const struct agent *agent, const char *node)
 {
     const struct member *member = catalog_find(&agent->members, node);

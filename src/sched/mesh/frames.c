@@ -112,8 +112,8 @@ static bool post_frame(struct link *link, uint16_t type, const void *frame, size
 
 static bool post_control(struct link *link, enum control_type type)
 {
-    const struct frame_header header = make_header(link, type, 0);
-    return can_post(link) && post_frame(link, type, &header, sizeof header);
+    const struct frame_header header = make_header(link, (uint16_t)type, 0);
+    return can_post(link) && post_frame(link, (uint16_t)type, &header, sizeof header);
 }
 
 static bool can_post_data(const struct link *link)

@@ -89,7 +89,8 @@ void call_begin(struct moves *moves, struct task *task, struct call *call, const
                           .is_open = true};
     snprintf(call->node, sizeof call->node, "%s", node);
     moves->calls = call;
-    const int error = send_message(moves, node, TYPE_REQUEST, call->number, verb, arguments);
+    const int error =
+        send_message(moves, node, TYPE_REQUEST, call->number, (uint8_t)verb, arguments);
     if (error)
         fail_call(call, strerror(-error));
 }

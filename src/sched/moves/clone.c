@@ -1,6 +1,5 @@
 /* The part of a job that is made from an image. */
 #include "core/system.h"
-#include "sched/agent/hosting.h"
 #include "sched/moves/part.h"
 #include "tool/words.h"
 
@@ -165,6 +164,6 @@ void clone_confirm_end(struct request *request)
         request_grant(request, NULL);
         return;
     }
-    cancel_job(agent, find_job(agent, record.id));
+    agent_cancel_job(agent, record.id);
     request_refuse(request, "job %s is being cancelled", record.id);
 }
