@@ -71,6 +71,32 @@ EOF
     holds '.critical_path | [.by_rank[].computing_ns] == [2e9, 3e9] and .messages_ns == 500e6'
 }
 
+# As MPI_Waitall and MPI_Sendrecv record it: the first event has all of the wait.
+test_a_wait_for_several_crosses_to_the_last() {
+    trace receives <<'EOF'
+mpi 0 4 ash; wait 3.5; receive 1 8; receive 2 8; receive 3 8; work 1
+mpi 1 4 ash; work 1; send 0 8
+mpi 2 4 ash; work 3; send 0 8
+mpi 3 4 ash; work 2; send 0 8
+EOF
+    trace exchange <<'EOF'
+mpi 0 3 ash; send 1 65536; wait 3.5; sent 1; receive 2 8; work 1
+mpi 1 3 ash; work 1; wait 0.5; receive 0 65536
+mpi 2 3 ash; work 3; send 0 8
+EOF
+    trace held <<'EOF'
+mpi 0 3 ash; send 2 65536; wait 3.5; receive 1 8; sent 1; work 1
+mpi 1 3 ash; work 1; send 0 8
+mpi 2 3 ash; work 3; wait 0.25; receive 0 65536
+EOF
+    local run
+    for run in receives exchange held; do
+        expect 0 "$anyverbs" graph --json $run
+        holds '.critical_path | [.by_rank[] | [.rank, .computing_ns]] == [[0, 1e9], [2, 3e9]] and
+            .messages_ns == 500e6 and .length_ns == 4500e6'
+    done
+}
+
 test_a_broadcast_awaits_its_root_alone() {
     trace run <<'EOF'
 mpi 0 3 ash; wait 2; collective 0 1 8 1; work 4

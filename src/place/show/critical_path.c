@@ -39,13 +39,12 @@ static bool is_a_wait(const struct step *step)
  * else NO_STEP. It is strictly earlier than the step: that is no edge of the graph, so only time
  * keeps the walk from going round. */
 static uint32_t holding_task(const struct graph *graph, const uint32_t *posts, uint32_t rank,
-                             uint32_t step)
+                             uint32_t step, double wait_began)
 {
     const struct step *sent = &graph->steps[step];
     const struct message *message = &graph->messages[sent->subject];
     if (!message->awaits_receiver || message->receive_step == NO_STEP || message->to == rank)
         return NO_STEP;
-    const double wait_began = segment_end(graph, rank, step);
     uint32_t task =
         first_step_after(graph, posts[sent->subject], message->receive_step, wait_began);
     while (!is_a_wait(&graph->steps[task]) && graph->steps[task].at < sent->at)
@@ -55,18 +54,48 @@ static uint32_t holding_task(const struct graph *graph, const uint32_t *posts, u
                                                                                           : NO_STEP;
 }
 
-/* The task before the one that follows the step. */
-static uint32_t task_behind(const struct timeline *timeline, const uint32_t *posts, uint32_t rank,
-                            uint32_t step)
+/* A call that waits for several things, such as MPI_Waitall, makes a step for each. The first has
+ * all of the wait, whichever it was for, and the others take no time. */
+static uint32_t first_of_wait(const struct graph *graph, uint32_t rank, uint32_t step)
+{
+    while (step > graph->ranks[rank].first_step && graph->steps[step].elapsed == 0 &&
+           graph->steps[step].at == graph->steps[step - 1].at)
+        step--;
+    return step;
+}
+
+struct crossing {
+    uint32_t gate; /* the step that needed it */
+    uint32_t task; /* NO_STEP if nobody was late */
+    double at;
+};
+
+/* What came last for the wait that ends with the step. With none, the gate is the wait's first. */
+static struct crossing last_awaited(const struct timeline *timeline, const uint32_t *posts,
+                                    uint32_t rank, uint32_t step)
 {
     const struct graph *graph = timeline->graph;
-    if (graph->steps[step].kind == STEP_SENT) {
-        const uint32_t task = holding_task(graph, posts, rank, step);
-        return task == NO_STEP ? step : task;
+    const uint32_t first = first_of_wait(graph, rank, step);
+    const double wait_began = segment_end(graph, rank, first);
+    struct crossing last = {first, NO_STEP, wait_began};
+    for (uint32_t gate = first; gate <= step; gate++) {
+        const bool is_sent = graph->steps[gate].kind == STEP_SENT;
+        const uint32_t task = is_sent ? holding_task(graph, posts, rank, gate, wait_began)
+                                      : last_cause(timeline, rank, gate);
+        if (task == NO_STEP)
+            continue;
+        const double at =
+            is_sent ? segment_end(graph, rank_of_step(graph, task), task) : graph->steps[task].at;
+        if (at > last.at)
+            last = (struct crossing){gate, task, at};
     }
-    const uint32_t cause = last_cause(timeline, rank, step);
-    return cause != NO_STEP && graph->steps[cause].at > segment_end(graph, rank, step) ? cause
-                                                                                       : step;
+    return last;
+}
+
+static void add_task(struct critical_path *path, uint32_t task)
+{
+    path->tasks = grow(path->tasks, path->task_count, sizeof task);
+    path->tasks[path->task_count++] = task;
 }
 
 struct critical_path critical_path_of(const struct timeline *timeline)
@@ -79,14 +108,16 @@ struct critical_path critical_path_of(const struct timeline *timeline)
     struct critical_path path = {.end = timeline->length};
     uint32_t *posts = find_posts(graph);
     for (uint32_t task = last_step_of(&graph->ranks[rank]);;) {
-        path.tasks = grow(path.tasks, path.task_count, sizeof task);
-        path.tasks[path.task_count++] = task;
+        add_task(&path, task);
         if (task == graph->ranks[rank].first_step)
             break;
-        const uint32_t step = task - 1;
-        task = task_behind(timeline, posts, rank, step);
-        if (task != step)
+        const struct crossing crossing = last_awaited(timeline, posts, rank, task - 1);
+        while (--task > crossing.gate)
+            add_task(&path, task);
+        if (crossing.task != NO_STEP) {
+            task = crossing.task;
             rank = rank_of_step(graph, task);
+        }
     }
     free(posts);
     path.begin = graph->ranks[rank].began;
