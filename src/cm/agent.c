@@ -5,6 +5,7 @@
 #include "cm/lookup.h"
 #include "cm/mailbox.h"
 #include "cm/qp1.h"
+#include "core/moving.h"
 #include "core/process.h"
 #include "core/system.h"
 #include "core/text.h"
@@ -28,7 +29,6 @@ static struct av_cm_agent *forsaken;
 static struct {
     bool is_on;
     bool is_beginning; /* the thread has yet to end */
-    pthread_t starter;
     pthread_cond_t has_ended;
 } rest = {.has_ended = PTHREAD_COND_INITIALIZER};
 
@@ -103,12 +103,17 @@ static void take_lock(void)
     holders_cancel_state = cancel_state;
 }
 
-static void take_lock_after_rest(void)
+static void await_end_of_rest(void)
+{
+    while (rest.is_on && !av_moving_is_pauser())
+        pthread_cond_wait(&rest.has_ended, &lock);
+}
+
+static void before_fork(void)
 {
     const int cancel_state = av_forbid_cancel();
     pthread_mutex_lock(&lock);
-    while (rest.is_on && !pthread_equal(rest.starter, pthread_self()))
-        pthread_cond_wait(&rest.has_ended, &lock);
+    await_end_of_rest();
     holders_cancel_state = cancel_state;
 }
 
@@ -149,15 +154,34 @@ static void watch_forks(void)
 {
     av_process_lock();
     av_process_unlock();
-    pthread_atfork(take_lock_after_rest, av_cm_unlock, in_child);
+    pthread_atfork(before_fork, av_cm_unlock, in_child);
 }
 
 static pthread_once_t forks_are_watched = PTHREAD_ONCE_INIT;
 
+static void end_cancelled_wait(void *unused)
+{
+    (void)unused;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The thread that paused may cancel and join this one before it resumes. */
+static void await_end_of_rest_or_cancel(void)
+{
+    const int cancel_state = holders_cancel_state;
+    pthread_cleanup_push(end_cancelled_wait, NULL);
+    av_allow_cancel(cancel_state);
+    await_end_of_rest();
+    holders_cancel_state = av_forbid_cancel();
+    pthread_cleanup_pop(0);
+}
+
 void av_cm_lock(void)
 {
     pthread_once(&forks_are_watched, watch_forks);
-    take_lock_after_rest();
+    take_lock();
+    if (rest.is_on)
+        await_end_of_rest_or_cancel();
 }
 
 void av_cm_lock_even_at_rest(void)
@@ -251,7 +275,6 @@ bool av_cm_is_at_rest(void)
 void av_cm_begin_rest(void)
 {
     rest.is_on = true;
-    rest.starter = pthread_self();
     if (!agent || !agent->has_thread)
         return;
     const int cancel_state = holders_cancel_state;

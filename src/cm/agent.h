@@ -45,7 +45,7 @@ struct av_cm_agent {
 };
 
 /* The holder can't be cancelled. The first waits for the end of a rest that another thread began,
- * and so does fork. */
+ * and can be cancelled meanwhile. Fork waits too. */
 void av_cm_lock(void);
 void av_cm_lock_even_at_rest(void);
 void av_cm_unlock(void);

@@ -24,7 +24,7 @@ enum {
 /* Under the process lock. */
 static struct {
     _Atomic bool is_paused;
-    pthread_t pauser;
+    uint64_t pause_count;
     av_time ends_at;
     av_time wait_for_peers; /* 0 unless they may be paused too */
     /* As last given. */
@@ -32,6 +32,9 @@ static struct {
     struct av_list hooks;
     struct av_fork_hook fork_hook;
 } moving = {.hooks = {&moving.hooks, &moving.hooks}};
+
+/* The number of this thread's last pause. Its id would not do: a new thread may get that again. */
+static _Thread_local uint64_t own_pause;
 
 #define EACH_LANE(lane) \
     for (struct av_lane * (lane) = av_lanes_next(NULL); (lane); (lane) = av_lanes_next(lane))
@@ -57,10 +60,14 @@ bool av_moving_is_paused(void)
     return moving.is_paused;
 }
 
+bool av_moving_is_pauser(void)
+{
+    return own_pause == moving.pause_count;
+}
+
 void av_moving_await_return(void)
 {
-    while (moving.is_paused && !pthread_equal(moving.pauser, pthread_self()) &&
-           av_clock() < moving.ends_at) {
+    while (moving.is_paused && !av_moving_is_pauser() && av_clock() < moving.ends_at) {
         const struct timespec nap = av_timespec(WAITERS_NAP);
         av_process_unlock();
         syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &nap, NULL);
@@ -198,7 +205,7 @@ static int pause_locked(uint32_t seconds, bool is_with_peers, struct av_reason *
     }
     if (node)
         av_lanes_reserve(node);
-    moving.pauser = pthread_self();
+    own_pause = ++moving.pause_count;
     moving.ends_at = av_clock() + seconds * AV_SECOND;
     moving.wait_for_peers = is_with_peers ? AV_MIN(seconds * AV_SECOND, LONGEST_WAIT_FOR_PEERS) : 0;
     moving.is_paused = true;

@@ -27,6 +27,8 @@ void av_moving_await_return(void);
 
 /* From the start of a pause on. Sure only under the process lock. */
 bool av_moving_is_paused(void);
+/* During a pause: whether this thread began it. */
+bool av_moving_is_pauser(void);
 
 /* The core's part of a move. The caller makes the two take turns. */
 int av_moving_pause(uint32_t seconds, bool is_with_peers, struct av_reason *why);
