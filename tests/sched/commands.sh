@@ -34,7 +34,7 @@ test_mistakes_in_the_command_line() {
     (umask 077 && head -c 32 /dev/urandom >key)
     export ANYVERBS_KEY_FILE=key
     refuses 125 "absent" agent --key-file absent --state state
-    refuses 125 "roce" agent --backend roce --state state
+    refuses 125 "needs its key, which can't protect the traffic of roce" agent --backend roce --state state
     refuses 125 "--port is '0'" agent --port 0
     refuses 125 "--join is '[::1'" agent --join '[::1'
     refuses 125 "--name is 'a b'" agent --name 'a b'
@@ -115,6 +115,18 @@ test_refusals() {
     contains "$err" "has an agent on this node already"
 }
 
+test_a_node_goes_by_any_name_of_its_host() {
+    make_cluster 2
+    printf '127.0.0.1 localhost\n%s.2 birch.example birch\n%s.9 ash\n' $subnet $subnet >hosts
+    on 1 mount --no-mtab --bind hosts /etc/hosts
+    equals "$(sched 2 wait "$(sched 1 submit --node birch hostname)")" host2
+    equals "$(sched 2 wait "$(sched 1 submit --node localhost hostname)")" host1
+    refused 1 "there is no node 'ash'" submit --node ash true
+
+    # Its jobs may use a backend that the agent can't.
+    equals "$(sched 2 wait "$(ANYVERBS_BACKEND=roce sched 1 submit printenv ANYVERBS_BACKEND)")" roce
+}
+
 is_in_state() {
     [[ $(cut -d ' ' -f 3 "/proc/$1/stat" 2>/dev/null) == "$2" ]]
 }
@@ -169,6 +181,9 @@ test_policies_are_swapped_while_jobs_run() {
 
     for i in {1..6}; do ids[i]=$(sched 1 submit hostname); done
     equals "$(sched 2 wait "${ids[@]:1:6}" | sort | uniq -c | tr -d ' \n')" 2host12host22host3
+
+    expect 0 sched 1 policy rebalancing
+    all_have_policy 2 rebalance || fail "$(sched 2 status)"
 
     # One that was away gets the newest, whatever it is started with.
     stop_agent 3

@@ -1,6 +1,7 @@
 #include "sched/agent/joining.h"
 
 #include "sched/agent/members.h"
+#include "sched/mesh/address.h"
 #include "tool/arrays.h"
 #include "tool/ending.h"
 #include "tool/words.h"
@@ -56,14 +57,10 @@ static void look_up(void *task)
         mesh_resolve(joining->host, joining->node, joining->why, sizeof joining->why);
 }
 
-/* Many hosts know their own name as a loopback address. */
 static bool is_this_node(const struct agent *agent, const char *node)
 {
-    const char *own = own_address(agent);
-    const bool is_loopback =
-        strncmp(node, "127.", 4) == 0 || strcmp(node, "::1") == 0 || strncmp(node, "[::1]", 5) == 0;
-    return strcmp(node, own) == 0 ||
-           (is_loopback && strcmp(agent->device->interface_name, "lo") != 0);
+    return strcmp(node, own_address(agent)) == 0 ||
+           (node_is_loopback(node) && strcmp(agent->device->interface_name, "lo") != 0);
 }
 
 static void call(void *task)

@@ -62,6 +62,12 @@ struct agent_options read_agent_options(char **words)
     const struct command_line line = read_command_line(&usage, words);
     limit_operands(&line, 0);
     set_link_options(&line);
+    const char *backend = value_of("ANYVERBS_BACKEND");
+    if (strcmp(backend, "roce") == 0 || strcmp(backend, "rdma") == 0)
+        die(EXIT_OWN_ERROR,
+            "an agent needs its key, which can't protect the traffic of %s; give it --backend "
+            "auto, tcp, udp or raw. Its jobs take their backend from their submitter",
+            backend);
     settle_options();
     if (value_of("ANYVERBS_KEY_FILE")[0] == '\0')
         die(EXIT_OWN_ERROR, "an agent runs commands, so it needs --key-file FILE; make one with: "

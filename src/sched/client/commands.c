@@ -24,6 +24,7 @@ static const struct command commands[] = {
     {{PREFIX "submit", "[--node NODE] [--] PROGRAM [ARG...]",
       "Starts a program on the node that the policy picks, and prints the job's id. It\n"
       "gets this folder, environment and umask, that node's RDMA device, and no input.\n"
+      "The job ends with that program, and so do any processes that it leaves behind.\n"
       "\n"
       "Example: id=$(anyverbs sched submit -- ./solver input.dat)",
       OPTIONS({"node", "NODE", "start it there: a name, an address, or a hostname of one node"})},

@@ -54,6 +54,39 @@ static int fit(const struct member_card *card, const char *typed)
     return strcmp(card->hostname, typed) == 0 || is_host_of(card->address, typed);
 }
 
+/* Returns how many fit best. `address` gets that of the first. */
+static size_t find_best(const struct nodes *nodes, const char *typed, char address[MESH_NODE_SIZE])
+{
+    int best = 1;
+    size_t count = 0;
+    for (size_t i = 0; i < nodes->count; i++) {
+        const struct member_card *card = &nodes->at[i].card;
+        const int score = fit(card, typed);
+        if (score < best)
+            continue;
+        count = score > best ? 1 : count + 1;
+        best = score;
+        if (count == 1)
+            memcpy(address, card->address, MESH_NODE_SIZE);
+    }
+    return count;
+}
+
+/* Any name that --join would take. The first node is this one. */
+static size_t find_by_resolver(const struct nodes *nodes, const char *typed,
+                               char address[MESH_NODE_SIZE])
+{
+    char found[MESH_NODE_SIZE];
+    char why[REASON_SIZE];
+    if (nodes->count == 0 || !mesh_resolve(typed, found, why, sizeof why))
+        return 0;
+    const size_t count = find_best(nodes, found, address);
+    const char *own = nodes->at[0].card.address;
+    return count == 0 && node_is_loopback(found) && !node_is_loopback(own)
+               ? find_best(nodes, own, address)
+               : count;
+}
+
 void resolve_node(struct session *session, const char *typed, char address[MESH_NODE_SIZE])
 {
     /* An IPv6 address has many spellings. */
@@ -64,21 +97,16 @@ void resolve_node(struct session *session, const char *typed, char address[MESH_
         typed = usual;
     }
     const struct nodes nodes = list_nodes(session);
-    struct av_guess guess = {.typed = typed, .typed_length = strlen(typed)};
-    int best = 0;
-    size_t count = 0;
-    for (size_t i = 0; i < nodes.count; i++) {
-        const struct member_card *card = &nodes.at[i].card;
-        const int score = fit(card, typed);
-        av_guess_offer(&guess, card->name);
-        count = score > best ? 1 : count + (score == best);
-        if (score > best)
-            memcpy(address, card->address, MESH_NODE_SIZE);
-        best = score > best ? score : best;
-    }
-    if (best == 0)
+    size_t count = find_best(&nodes, typed, address);
+    if (count == 0)
+        count = find_by_resolver(&nodes, typed, address);
+    if (count == 0) {
+        struct av_guess guess = {.typed = typed, .typed_length = strlen(typed)};
+        for (size_t i = 0; i < nodes.count; i++)
+            av_guess_offer(&guess, nodes.at[i].card.name);
         die(EXIT_OWN_ERROR, "there is no node '%s'; %s", typed,
             guess.best ? say("did you mean %s?", guess.best).text : "see `anyverbs sched status`");
+    }
     if (count > 1)
         die(EXIT_OWN_ERROR, "%zu nodes go by '%s'; use an address from `anyverbs sched status`",
             count, typed);

@@ -85,6 +85,12 @@ bool node_address_parse(const char *text, union node_address *address)
     return true;
 }
 
+bool node_is_loopback(const char *node)
+{
+    return strncmp(node, "127.", 4) == 0 || strcmp(node, "::1") == 0 ||
+           strncmp(node, "[::1]", 5) == 0;
+}
+
 bool mesh_is_node(const char *text)
 {
     union node_address address;

@@ -20,4 +20,7 @@ uint16_t node_address_port(const union node_address *address);
 bool node_address_parse(const char *text, union node_address *address);
 void node_address_format(const union node_address *address, char node[MESH_NODE_SIZE]);
 
+/* Of a node's text. Many hosts know their own name as such an address. */
+bool node_is_loopback(const char *node);
+
 #endif

@@ -69,6 +69,8 @@ const char *shipped_policy_name(size_t index)
 
 const char *shipped_policy_text(const char *name)
 {
+    if (strcmp(name, "rebalancing") == 0)
+        name = "rebalance";
     for (size_t i = 0; i < COUNT(policies); i++)
         if (strcmp(policies[i].name, name) == 0)
             return policies[i].text;
