@@ -111,3 +111,13 @@ test_a_failed_write_keeps_the_old_picture() {
     contains "$err" "can't write chart.svg: File too large"
     equals "$(cat chart.svg*)" kept
 }
+
+test_a_workflow_may_leave_out_run_times_of_zero() {
+    cat >workflow.json <<'END'
+{"schemaVersion": "1.3", "workflow": {"tasks": [
+    {"name": "a", "runtime": 2}, {"name": "b", "parents": ["a"]},
+    {"name": "c", "runtime": 3, "parents": ["b"]}]}}
+END
+    expect 0 "$anyverbs" place --dag workflow.json --json
+    holds '.makespan == 5 and any(.notes[]; startswith("1 task has no run time"))'
+}

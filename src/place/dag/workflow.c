@@ -82,6 +82,7 @@ static void read_runs(struct dag_reader *reader, const struct node *runs, bool b
     struct dag *dag = &reader->dag;
     bool *has_run = allocate(dag->task_count, sizeof *has_run);
     size_t wide_count = 0;
+    size_t untimed_count = 0;
     for (uint32_t i = 0; i < node_length(runs); i++) {
         const struct node run = node_element(runs, i);
         const struct node id = node_member(&run, "id");
@@ -89,15 +90,20 @@ static void read_runs(struct dag_reader *reader, const struct node *runs, bool b
         const uint32_t task = by_id ? find_task(reader, &id) : i;
         if (has_run[task])
             die_in(&run, "is the second run of that task");
-        if (!runtime.value)
-            die_in(&run, "has neither \"runtimeInSeconds\" nor \"runtime\"");
         has_run[task] = true;
-        dag->tasks[task].work = node_amount(&runtime) * recorded_speed(machines, &run);
+        /* The WfCommons that wrote 1.3 left out a run time of 0. */
+        if (runtime.value)
+            dag->tasks[task].work = node_amount(&runtime) * recorded_speed(machines, &run);
+        else if (++untimed_count == dag->task_count)
+            die_in(&run, "has neither \"runtimeInSeconds\" nor \"runtime\", and no task has");
         wide_count += json_number_value(node_member_or(&run, "coreCount", "cores").value) > 1;
     }
     for (size_t i = 0; i < dag->task_count; i++)
         if (!has_run[i])
             die_in(runs, "has no run time for the task '%s'", dag->tasks[i].name);
+    if (untimed_count > 0)
+        dag_add_note(dag, format_text("%s no run time, which counts as 0.",
+                                      say_count(untimed_count, "task has", "tasks have").text));
     if (wide_count > 0)
         dag_add_note(dag, format_text("%s several cores; here each task takes one processor.",
                                       say_count(wide_count, "task had", "tasks had").text));
