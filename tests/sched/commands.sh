@@ -131,6 +131,23 @@ is_in_state() {
     [[ $(cut -d ' ' -f 3 "/proc/$1/stat" 2>/dev/null) == "$2" ]]
 }
 
+test_a_stopped_agent_and_a_closed_stream_are_reported() {
+    make_cluster 1
+    local id status=0
+    kill -STOP "${agents[1]}"
+    await "the agent to stop" is_in_state "${agents[1]}" T
+    sched 1 submit echo words >id 2>remarks &
+    await "the remark" grep -sq "agent is stopped.*kill -CONT ${agents[1]}" remarks
+    kill -CONT "${agents[1]}"
+    wait $!
+    id=$(<id)
+
+    on 1 sh -c 'exec "$@" >&-' sh "$anyverbs" sched wait "$id" 2>remarks || status=$?
+    equals "$status" 125
+    contains "$(<remarks)" "can't write the output"
+    equals "$(sched 1 wait "$id")" words
+}
+
 test_suspend_resume_and_cancel() {
     make_cluster 2
     local id pid child

@@ -5,6 +5,7 @@
 #include "tool/ending.h"
 #include "tool/words.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,17 @@ static int connect_to_own_agent(void)
     return fd;
 }
 
+/* As after Ctrl-Z. Its socket still takes calls, so the command would hang without a word. */
+static void remark_if_stopped(int fd)
+{
+    struct ucred agent;
+    char text[256];
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &agent, &(socklen_t){sizeof agent}) == 0 &&
+        av_read_short_file(AT_FDCWD, say("/proc/%d/status", agent.pid).text, text, sizeof text) &&
+        strstr(text, "\nState:\tT"))
+        remark("this node's agent is stopped; waiting for `bg` or `kill -CONT %d`", agent.pid);
+}
+
 struct session session_open(void)
 {
     const av_time end = av_clock() + TIME_TO_START;
@@ -34,6 +46,7 @@ struct session session_open(void)
                             "--key-file FILE [--join HOST]`");
     if (fd < 0)
         die(EXIT_OWN_ERROR, "can't connect to the agent: %s", strerror(-fd));
+    remark_if_stopped(fd);
     return (struct session){.fd = fd, .file = -1};
 }
 
