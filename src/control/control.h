@@ -1,4 +1,4 @@
-/* Lets a job's keeper pause and resume a program that knows nothing of it; see docs/checkpoint.md.
+/* Lets a job's keeper pause and resume a program that knows nothing of it; see docs/keeper.md.
  */
 #ifndef AV_CONTROL_CONTROL_H
 #define AV_CONTROL_CONTROL_H

@@ -42,7 +42,7 @@ static int unpack(const void *bytes, size_t length)
     return error;
 }
 
-/* From docs/checkpoint.md, and not with the writer. */
+/* From docs/keeper.md, and not with the writer. */
 struct handmade {
     struct field_writer out;
     uLong checksum;

@@ -1,4 +1,4 @@
-/* An image: a label and a folder's files as one checked stream. docs/checkpoint.md has the format.
+/* An image: a label and a folder's files as one checked stream. docs/keeper.md has the format.
  */
 #ifndef SCHED_KEEPER_IMAGE_H
 #define SCHED_KEEPER_IMAGE_H
