@@ -2,8 +2,11 @@
 #include "support/process.h"
 #include "support/work.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     LENGTH = 200000
@@ -103,11 +106,17 @@ static void slow_link_is_not_silence(struct test_side *side)
 static void outlive_the_peer(struct test_side *side, bool after_contact)
 {
     struct test_end *end = connect_impatient(side, "1h");
+    /* Until it has ended, a kernel's device may still answer for it, with half its objects gone. */
+    struct pollfd other = {(int)syscall(SYS_pidfd_open, test_other_process(side), 0), POLLIN, 0};
     if (after_contact)
         test_ping(end);
     if (side->is_responder)
         (void)raise(SIGKILL);
     test_await_departure(side);
+    if (other.fd >= 0) {
+        CHECK_SYS(poll(&other, 1, -1));
+        close(other.fd);
+    }
     expect_to_give_up(end);
 }
 
