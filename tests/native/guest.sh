@@ -136,6 +136,40 @@ test_side_by_side() {
     apart "$programs/native_side_by_side" $real $plain
 }
 
+has_own_network() { [[ ! /proc/$1/ns/net -ef /proc/$$/ns/net ]]; }
+
+has_two_nodes() {
+    [[ $("$anyverbs" sched status --json 2>/dev/null | jq -r '.nodes[].state' | xargs) == "up up" ]]
+}
+
+# One agent is on rxe0, and the other on roce, in a network of its own at the far end of eth0.
+test_agents() {
+    local holder job before started=()
+    (umask 077 && head -c 32 /dev/urandom >key)
+    unshare --net sleep 900 &
+    holder=$!
+    touch server.log
+    await network has_own_network $holder
+    local far=(nsenter --target "$holder" --net)
+    ip link set peer0 netns $holder
+    "${far[@]}" sh -ec "ip link set lo up; ip address add 10.77.0.1/24 dev peer0; ip link set peer0 up"
+    "$anyverbs" agent --backend rdma --interface eth0 --key-file key --state state --name real \
+        &>>server.log &
+    started+=($!)
+    "${far[@]}" "$anyverbs" agent --backend roce --key-file key --state state --name far --join $real \
+        &>>server.log &
+    started+=($!)
+    await meeting has_two_nodes
+    before=$(sent_by_rxe)
+    job=$("${far[@]}" "$anyverbs" sched submit --node real seq 200000)
+    "${far[@]}" "$anyverbs" sched wait "$job" | cmp - <(seq 200000) || fail "$(cat server.log)"
+    (($(sent_by_rxe) > before + 1000)) || fail "the output did not go over rxe0"
+    job=$("$anyverbs" sched submit --node far ip -brief address show peer0)
+    "$anyverbs" sched wait "$job" | grep 10.77.0.1 || fail "$(cat server.log)"
+    kill "${started[@]}" $holder
+    wait "${started[@]}" || fail "$(cat server.log)"
+}
+
 test_vapi() {
     native "$programs/native_vapi_traffic" InfiniHost0
     apart "$programs/native_vapi_traffic" rxe0
@@ -216,6 +250,7 @@ elif [[ -z ${TEST_IN_GUEST:-} ]]; then
         needs ibv_devinfo ibverbs-utils
         needs ib_send_bw perftest
         ;;
+    agents) needs jq jq ;;
     netpipe) build_netpipe ;;
     netpipe_across)
         build_netpipe

@@ -34,7 +34,7 @@ test_mistakes_in_the_command_line() {
     (umask 077 && head -c 32 /dev/urandom >key)
     export ANYVERBS_KEY_FILE=key
     refuses 125 "absent" agent --key-file absent --state state
-    refuses 125 "needs its key, which can't protect the traffic of roce" agent --backend roce --state state
+    ANYVERBS_KEY_FILE='' refuses 125 "needs --key-file" agent --backend roce
     refuses 125 "--port is '0'" agent --port 0
     refuses 125 "--join is '[::1'" agent --join '[::1'
     refuses 125 "--name is 'a b'" agent --name 'a b'

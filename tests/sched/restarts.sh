@@ -35,6 +35,19 @@ test_a_wrong_key_is_reported() {
     status_is 2 '.nodes | length == 1' || fail "$(sched 2 status)"
 }
 
+test_agents_on_roce_prove_the_key_themselves() {
+    make_cluster 2 --backend roce
+    equals "$(sched 1 wait "$(sched 1 submit --node node2 hostname)")" host2
+    stop_agent 2
+    start_agent 2 --backend roce
+    equals "$(sched 2 wait "$(sched 2 submit --node node1 hostname)")" host1
+    stop_agent 2
+    (umask 077 && head -c 32 /dev/urandom >other)
+    start_agent 2 --backend roce --key-file other --join $subnet.1
+    await "the remark" grep -q "wrong key" agent2.log
+    status_is 2 '.nodes | length == 1' || fail "$(sched 2 status)"
+}
+
 test_a_restarted_agent_takes_its_jobs_back() {
     make_cluster 3
     local first second waiter

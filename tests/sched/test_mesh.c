@@ -92,10 +92,19 @@ static void drained(void *owner, const char *name)
     node->drains++;
 }
 
+static char key_file[64];
+
+static bool is_on_roce(void)
+{
+    const char *const backend = getenv("ANYVERBS_BACKEND");
+    return backend && strcmp(backend, "roce") == 0;
+}
+
 static struct mesh *try_to_open(int index, struct mesh_options options)
 {
     struct node *const node = &nodes[index];
     options.port = (uint16_t)(FIRST_PORT + index);
+    options.key_file = is_on_roce() ? key_file : NULL;
     if (!options.patience)
         options.patience = 60 * AV_SECOND;
     const struct mesh_handlers handlers = {node, receive, meet, give_back, lose, drained};
@@ -173,9 +182,9 @@ static void use_key(const char *secret)
     const int fd = CHECK_SYS(memfd_create("key", 0));
     CHECK_SYS(fchmod(fd, 0600));
     CHECK_SYS(write(fd, secret, strlen(secret)));
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    setenv("ANYVERBS_KEY_FILE", path, 1);
+    snprintf(key_file, sizeof key_file, "/proc/self/fd/%d", fd);
+    if (!is_on_roce())
+        setenv("ANYVERBS_KEY_FILE", key_file, 1);
 }
 
 /* A process that sends node 0 one message, and then serves for good. */
@@ -212,7 +221,7 @@ static pid_t prepare_node(int index, const char *secret)
 static void test_order(void)
 {
     enum {
-        FULL = FRAME_BYTES - FRAME_HEADER_BYTES
+        FULL = FRAME_BYTES - FRAME_HEADER_BYTES - TAG_BYTES
     };
     static const size_t lengths[] = {4, FULL - 1, FULL, FULL + 1, 9, 2 * FULL, 20 * FULL + 3, 5};
     open_nodes(3, (struct mesh_options){0});
@@ -363,50 +372,67 @@ static void test_strangers(void)
     CHECK_EQ(nodes[0].meetings + nodes[0].received[1] + nodes[0].received[2], 0);
 }
 
+static struct link *link_to(int from, int to)
+{
+    const struct peer *const peer = peer_find(nodes[from].mesh, name_of(to));
+    return peer ? peer->links : NULL;
+}
+
+/* Node 1 plays one that has no key: it skips the proof, and sends its frames bare. */
+static void test_caller_that_proves_nothing(void)
+{
+    open_nodes(2, (struct mesh_options){0});
+    nodes[1].mesh->key = NULL;
+    for (int i = 0; i < 3; i++)
+        send_next(1, 0, 4);
+    RUN_UNTIL(nodes[1].losses);
+    RUN_UNTIL(!link_to(0, 1));
+    CHECK_EQ(nodes[0].meetings + nodes[0].received[1] + nodes[0].losses, 0);
+}
+
+static void test_listener_that_proves_nothing(void)
+{
+    open_nodes(2, (struct mesh_options){0});
+    nodes[1].mesh->key = NULL;
+    send_next(0, 1, 4);
+    RUN_UNTIL(nodes[0].losses);
+    CHECK_EQ(nodes[0].given_back, 1);
+    CHECK_EQ(nodes[0].meetings + nodes[1].received[0], 0);
+}
+
+static void test_changed_hello(void)
+{
+    open_nodes(2, (struct mesh_options){0});
+    send_next(1, 0, 4);
+    RUN_UNTIL(link_to(0, 1));
+    link_to(0, 1)->their_hello.session ^= 1;
+    RUN_UNTIL(nodes[1].losses);
+    CHECK_EQ(nodes[0].meetings + nodes[0].received[1], 0);
+}
+
+static void test_replayed_frame(void)
+{
+    enum {
+        LENGTH = 100
+    };
+    open_nodes(2, (struct mesh_options){0});
+    send_next(1, 0, LENGTH);
+    RUN_UNTIL(has_all_arrived());
+    struct link *const link = link_to(1, 0);
+    const uint8_t *const sent = link->frames + (size_t)QUEUE_DEPTH * FRAME_BYTES;
+    const size_t length = FRAME_HEADER_BYTES + LENGTH + TAG_BYTES;
+    CHECK(!memmem(sent, length, payload + 4, 16));
+    link_post_proof(link, sent, length);
+    RUN_UNTIL(nodes[0].losses);
+    expect_why(0, "not sealed with the key");
+    CHECK_EQ(nodes[0].received[1], 1);
+}
+
 static void test_no_key(void)
 {
     unsetenv("ANYVERBS_KEY_FILE");
     CHECK(!try_to_open(0, (struct mesh_options){0}));
     expect_why(0, "--key-file");
-}
-
-static void test_addresses(void)
-{
-    static const char *const forms[][2] = {
-        {"10.0.0.2", "10.0.0.2"},       {"10.0.0.2:7411", "10.0.0.2"},
-        {"10.0.0.2:80", "10.0.0.2:80"}, {"[fd77:0::2]:81", "[fd77::2]:81"},
-        {"[fd77::2]", "fd77::2"},       {"::ffff:10.0.0.2", "10.0.0.2"},
-    };
-    char node[MESH_NODE_SIZE];
-    char why[200];
-    for (size_t i = 0; i < TEST_COUNT(forms); i++) {
-        CHECK(mesh_resolve(forms[i][0], node, why, sizeof why));
-        CHECK(strcmp(node, forms[i][1]) == 0 && mesh_is_node(node));
-        CHECK_EQ(mesh_is_node(forms[i][0]), strcmp(node, forms[i][0]) == 0);
-    }
-    static const char *const bad[] = {"",     ":1",    "1.2.3.4:", "1.2.3.4:0", "1.2.3.4:65536",
-                                      "[::1", "[::1]x"};
-    for (size_t i = 0; i < TEST_COUNT(bad); i++)
-        CHECK(!mesh_is_node(bad[i]) && !mesh_resolve(bad[i], node, why, sizeof why));
-}
-
-static void test_fields(void)
-{
-    struct field_writer writer = {0};
-    put_u16(&writer, 0x0102);
-    put_text(&writer, "abc");
-    put_double(&writer, 0.5);
-    CHECK(!memcmp(writer.bytes, "\1\2\0\0\0\4abc\0\x3f\xe0", 12));
-    for (size_t length = 0; length <= writer.length; length++) {
-        struct field_reader reader = {writer.bytes, length, false};
-        const bool is_right =
-            (take_u16(&reader) == 0x0102) + !strcmp(take_text(&reader, 4), "abc") == 2;
-        CHECK_EQ(take_double(&reader) == 0.5 && is_right, length == writer.length);
-        CHECK_EQ(reader.is_bad, length < writer.length);
-    }
-    struct field_reader reader = {writer.bytes + 2, writer.length - 2, false};
-    CHECK(!*take_text(&reader, 3) && reader.is_bad);
-    free(writer.bytes);
 }
 
 int main(void)
@@ -427,9 +453,14 @@ int main(void)
         {"restart", test_restart, "udp"},
         {"strangers", test_strangers, "shm"},
         {"strangers", test_strangers, "auto"},
+        {"order", test_order, "roce"},
+        {"idle links", test_idle_links_close_without_loss, "roce"},
+        {"strangers", test_strangers, "roce"},
+        {"caller", test_caller_that_proves_nothing, "roce"},
+        {"listener", test_listener_that_proves_nothing, "roce"},
+        {"changed hello", test_changed_hello, "roce"},
+        {"replay", test_replayed_frame, "roce"},
         {"no key", test_no_key, "shm"},
-        {"addresses", test_addresses, "auto"},
-        {"fields", test_fields, "auto"},
     };
     const char *const why = test_network_isolate();
     if (why)

@@ -133,7 +133,7 @@ static uint64_t digest_of_boot(void)
     return length > 0 ? digest_of(id, (size_t)length) : av_random();
 }
 
-static void open_network(struct agent *agent, uint16_t port)
+static void open_network(struct agent *agent, const struct agent_options *options)
 {
     static struct mesh_handlers handlers = {
         .receive = receive, .give_back = give_back, .lose = lose};
@@ -142,7 +142,9 @@ static void open_network(struct agent *agent, uint16_t port)
     if (anyverbs_probe_backend(NULL, NULL, why, sizeof why) < 0 ||
         anyverbs_describe_device(&agent->device, why, sizeof why) < 0)
         die(EXIT_OWN_ERROR, "%s", why);
-    agent->mesh = mesh_open(&(struct mesh_options){.port = port}, &handlers, why, sizeof why);
+    agent->mesh =
+        mesh_open(&(struct mesh_options){.port = options->port, .key_file = options->own_key_file},
+                  &handlers, why, sizeof why);
     if (!agent->mesh)
         die(EXIT_OWN_ERROR, "%s", why);
     agent->messages = (struct watch){mesh_fd(agent->mesh), work_mesh};
@@ -151,7 +153,8 @@ static void open_network(struct agent *agent, uint16_t port)
 
 static void open_state(struct agent *agent, const char *parent)
 {
-    agent->folder = open_state_folder(parent, own_address(agent), agent->device->key_fingerprint);
+    agent->folder =
+        open_state_folder(parent, own_address(agent), mesh_key_fingerprint(agent->mesh));
     char why[REASON_SIZE];
     char *path = format_text("%s/journal", agent->folder);
     agent->journal = journal_open(path, why, sizeof why);
@@ -173,7 +176,7 @@ static void open_agent(struct agent *agent, const struct agent_options *options)
     prepare_process(agent);
     door_open(agent);
     aside_open(agent);
-    open_network(agent, options->port);
+    open_network(agent, options);
     open_state(agent, options->state);
     members_open(agent, options->name);
     balance_open(agent);

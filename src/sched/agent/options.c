@@ -52,6 +52,17 @@ static struct policy *read_policy(const char *name)
     return policy;
 }
 
+/* These backends refuse a key, so the agent keeps it from them. */
+static char *withhold_key_file(void)
+{
+    const char *backend = value_of("ANYVERBS_BACKEND");
+    if (strcmp(backend, "roce") != 0 && strcmp(backend, "rdma") != 0)
+        return NULL;
+    char *path = format_text("%s", value_of("ANYVERBS_KEY_FILE"));
+    unsetenv("ANYVERBS_KEY_FILE");
+    return path;
+}
+
 struct agent_options read_agent_options(char **words)
 {
     struct option_usage list[MOST_OPTIONS + 1] = {0};
@@ -62,12 +73,6 @@ struct agent_options read_agent_options(char **words)
     const struct command_line line = read_command_line(&usage, words);
     limit_operands(&line, 0);
     set_link_options(&line);
-    const char *backend = value_of("ANYVERBS_BACKEND");
-    if (strcmp(backend, "roce") == 0 || strcmp(backend, "rdma") == 0)
-        die(EXIT_OWN_ERROR,
-            "an agent needs its key, which can't protect the traffic of %s; give it --backend "
-            "auto, tcp, udp or raw. Its jobs take their backend from their submitter",
-            backend);
     settle_options();
     if (value_of("ANYVERBS_KEY_FILE")[0] == '\0')
         die(EXIT_OWN_ERROR, "an agent runs commands, so it needs --key-file FILE; make one with: "
@@ -79,6 +84,7 @@ struct agent_options read_agent_options(char **words)
         .join = option_value(&line, "join"),
         .name = read_name(&line),
         .state = option_value(&line, "state"),
+        .own_key_file = withhold_key_file(),
         .port = port ? (uint16_t)read_whole_number("--port", port, 1, UINT16_MAX) : 0,
     };
     if (options.join) {

@@ -10,6 +10,7 @@ struct agent_options {
     uint16_t join_port;
     const char *name;
     const char *state;
+    const char *own_key_file; /* where the device is not given it */
     uint16_t port;
     struct policy *policy;
 };

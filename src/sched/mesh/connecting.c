@@ -3,29 +3,17 @@
 #include "tool/arrays.h"
 #include "tool/words.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 
 enum {
     VERSION = 1,
     NOBODY_LISTENS = 8, /* the status of a rejection */
     ENDLESS = 7,
+    MOST_UNPROVED_LINKS = 128, /* each holds memory for a caller that may be anybody */
 };
-
-/* The private data of a request, a reply and a rejection. Only the version stays where it is. */
-struct __attribute__((packed)) hello {
-    __be16 version;
-    __be16 port;
-    struct in6_addr ip;
-    __be64 incarnation;
-    __be64 session;
-    char user[USER_BYTES];
-};
-_Static_assert(sizeof(struct hello) == 56, "it fits a request");
 
 static struct hello make_hello(const struct mesh *mesh, uint64_t session)
 {
@@ -51,9 +39,10 @@ static void name_sender(const struct hello *hello, char node[MESH_NODE_SIZE])
     node_address_format(&address, node);
 }
 
-static struct session session_of(const struct hello *hello)
+static void take_hello(struct link *link, const struct hello *hello)
 {
-    return (struct session){be64toh(hello->incarnation), be64toh(hello->session)};
+    link->their_hello = *hello;
+    link->theirs = (struct session){be64toh(hello->incarnation), be64toh(hello->session)};
 }
 
 void link_fail(struct link *link, const char *format, ...)
@@ -84,13 +73,19 @@ static int patience_ms(const struct link *link)
     return (int)(link->peer->mesh->options.patience / AV_MILLISECOND);
 }
 
+union node_address mesh_address_of(const struct mesh *mesh, const char *node)
+{
+    union node_address address = {.v6 = {0}};
+    node_address_parse(node, &address);
+    if (address.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr))
+        address.v6.sin6_scope_id = mesh->interface;
+    return address;
+}
+
 struct link *link_dial(struct peer *peer)
 {
     struct link *const link = add_link(peer, LINK_DIALING);
-    union node_address address = {.v6 = {0}};
-    node_address_parse(peer->node, &address);
-    if (address.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr))
-        address.v6.sin6_scope_id = peer->mesh->interface;
+    union node_address address = mesh_address_of(peer->mesh, peer->node);
     if (rdma_create_id(peer->mesh->events, &link->id, link, RDMA_PS_TCP) ||
         rdma_resolve_addr(link->id, NULL, &address.any, patience_ms(link)))
         link_fail(link, "can't reach it: %s", strerror(errno));
@@ -100,9 +95,10 @@ struct link *link_dial(struct peer *peer)
 static void shake_hands(struct link *link,
                         int (*call)(struct rdma_cm_id *, struct rdma_conn_param *))
 {
-    const struct hello hello = make_hello(link->peer->mesh, link->peer->number);
-    struct rdma_conn_param terms = {.private_data = &hello,
-                                    .private_data_len = sizeof hello,
+    link->own_hello = make_hello(link->peer->mesh, link->peer->number);
+    seal_begin(link);
+    struct rdma_conn_param terms = {.private_data = &link->own_hello,
+                                    .private_data_len = sizeof link->own_hello,
                                     .retry_count = ENDLESS,
                                     .rnr_retry_count = ENDLESS};
     if (link_make_queues(link) && call(link->id, &terms))
@@ -116,12 +112,24 @@ static bool was_called_by_name(const struct mesh *mesh, struct rdma_cm_id *id)
     return IN6_ARE_ADDR_EQUAL(&called, &own);
 }
 
+static bool has_room_for_stranger(const struct mesh *mesh)
+{
+    size_t count = 0;
+    for (const struct peer *peer = mesh->peers; peer; peer = peer->next)
+        for (const struct link *link = peer->links; link; link = link->next)
+            count += link->seal && link->state == LINK_ACCEPTING;
+    for (const struct link *link = mesh->ended; link; link = link->next)
+        count += link->seal && !link->is_dialed && !link->heard;
+    return count < MOST_UNPROVED_LINKS;
+}
+
 /* A rejection carries our own hello, from which the caller can tell what is wrong. */
 static void answer(struct mesh *mesh, struct rdma_cm_id *id, const struct hello *hello)
 {
     char node[MESH_NODE_SIZE];
     name_sender(hello, node);
-    if (!is_welcome(mesh, hello) || !was_called_by_name(mesh, id) || !strcmp(node, mesh->self)) {
+    if (!is_welcome(mesh, hello) || !was_called_by_name(mesh, id) || !strcmp(node, mesh->self) ||
+        !has_room_for_stranger(mesh)) {
         const struct hello own = make_hello(mesh, 0);
         rdma_reject(id, &own, sizeof own);
         rdma_destroy_id(id);
@@ -129,7 +137,7 @@ static void answer(struct mesh *mesh, struct rdma_cm_id *id, const struct hello 
     }
     struct link *const link = add_link(peer_find_or_add(mesh, node), LINK_ACCEPTING);
     link->id = id;
-    link->theirs = session_of(hello);
+    take_hello(link, hello);
     id->context = link;
     shake_hands(link, rdma_accept);
 }
@@ -148,7 +156,12 @@ static void take_refusal(struct link *link, int status, const struct hello *hell
     } else {
         char node[MESH_NODE_SIZE];
         name_sender(hello, node);
-        if (hello->version && link->state == LINK_DIALING && strcmp(node, link->peer->node) != 0)
+        const bool is_elsewhere =
+            hello->version && link->state == LINK_DIALING && strcmp(node, link->peer->node) != 0;
+        /* Where we seal, nothing vouches for a rejection. */
+        if (is_elsewhere && link->seal)
+            link_fail(link, "its agent says that it is at %s; give that address", node);
+        else if (is_elsewhere)
             memcpy(link->true_node, node, sizeof node);
         link_fail(link, "it refuses the connection");
     }
@@ -157,12 +170,16 @@ static void take_refusal(struct link *link, int status, const struct hello *hell
 static void take_reply(struct link *link, const struct hello *hello)
 {
     if (link->state == LINK_DIALING) {
-        link->theirs = session_of(hello);
+        take_hello(link, hello);
         if (!is_welcome(link->peer->mesh, hello))
             take_refusal(link, 0, hello);
     }
-    if (link->state != LINK_OPEN && !*link->failure)
+    if (link->state == LINK_OPEN || *link->failure)
+        return;
+    if (!link->seal)
         peer_open_link(link);
+    else if (link->is_dialed)
+        seal_call(link);
 }
 
 static void take_event(struct link *link, const struct rdma_cm_event *event,
@@ -239,65 +256,8 @@ void link_free(struct link *link)
         ibv_destroy_cq(link->cq);
     if (link->region)
         ibv_dereg_mr(link->region);
+    seal_end(link);
     free(link->frames);
     free(link->arriving.bytes);
     free(link);
-}
-
-static bool watch(const struct mesh *mesh, int fd)
-{
-    return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 &&
-           epoll_ctl(mesh->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
-               0;
-}
-
-static bool open_channels(struct mesh *mesh)
-{
-    mesh->poller = epoll_create1(EPOLL_CLOEXEC);
-    mesh->events = rdma_create_event_channel();
-    if (mesh->poller < 0 || !mesh->events)
-        return false;
-    /* With a key there is no device but ours. */
-    mesh->devices = rdma_get_devices(NULL);
-    if (!mesh->devices || !mesh->devices[0])
-        return false;
-    mesh->domain = ibv_alloc_pd(mesh->devices[0]);
-    mesh->completions = ibv_create_comp_channel(mesh->devices[0]);
-    return mesh->domain && mesh->completions && watch(mesh, mesh->events->fd) &&
-           watch(mesh, mesh->completions->fd);
-}
-
-bool listener_open(struct mesh *mesh, char *why, size_t why_size)
-{
-    if (!open_channels(mesh)) {
-        snprintf(why, why_size, "can't open the device: %s", strerror(errno));
-        return false;
-    }
-    union node_address everywhere = node_address_make(&in6addr_any, mesh->options.port);
-    int is_only = 0;
-    if (rdma_create_id(mesh->events, &mesh->listener, NULL, RDMA_PS_TCP) ||
-        rdma_set_option(mesh->listener, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &is_only,
-                        sizeof is_only) ||
-        rdma_bind_addr(mesh->listener, &everywhere.any) || rdma_listen(mesh->listener, 0)) {
-        snprintf(why, why_size, "can't listen at rdma_cm port %u: %s", mesh->options.port,
-                 errno == EADDRINUSE ? "another agent or program has it" : strerror(errno));
-        return false;
-    }
-    return true;
-}
-
-void listener_close(struct mesh *mesh)
-{
-    if (mesh->listener)
-        rdma_destroy_id(mesh->listener);
-    if (mesh->completions)
-        ibv_destroy_comp_channel(mesh->completions);
-    if (mesh->domain)
-        ibv_dealloc_pd(mesh->domain);
-    if (mesh->devices)
-        rdma_free_devices(mesh->devices);
-    if (mesh->events)
-        rdma_destroy_event_channel(mesh->events);
-    if (mesh->poller >= 0)
-        close(mesh->poller);
 }

@@ -18,7 +18,8 @@ enum {
 };
 
 enum {
-    LINK_BYTES = (QUEUE_DEPTH + WINDOW) * FRAME_BYTES,
+    LINK_BYTES = (QUEUE_DEPTH + WINDOW) * FRAME_BYTES + PROOF_BYTES,
+    FRAME_ROOM = FRAME_BYTES - FRAME_HEADER_BYTES - TAG_BYTES,
     EVENTS_AT_ONCE = 64,
 };
 
@@ -56,7 +57,7 @@ static int make_queues(struct link *link)
     struct ibv_qp_init_attr wishes = {
         .send_cq = link->cq,
         .recv_cq = link->cq,
-        .cap = {QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, FRAME_HEADER_BYTES},
+        .cap = {QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, FRAME_HEADER_BYTES + TAG_BYTES},
         .qp_type = IBV_QPT_RC,
         .sq_sig_all = 1,
     };
@@ -88,22 +89,36 @@ static bool can_post(const struct link *link)
     return link->state == LINK_OPEN && !*link->failure && link->open_sends < QUEUE_DEPTH;
 }
 
-static bool post_frame(struct link *link, uint16_t type, const void *frame, size_t length)
+static bool post_send(struct link *link, uint64_t id, unsigned flags, const uint8_t *frame,
+                      size_t length)
 {
-    const bool is_data = type >= MESH_FIRST_TYPE;
     struct ibv_sge piece = {(uintptr_t)frame, (uint32_t)length, link->region->lkey};
-    struct ibv_send_wr request = {.wr_id = is_data ? SENT_DATA : SENT_CONTROL,
-                                  .sg_list = &piece,
-                                  .num_sge = 1,
-                                  .opcode = IBV_WR_SEND,
-                                  .send_flags = is_data ? 0 : IBV_SEND_INLINE};
+    struct ibv_send_wr request = {
+        .wr_id = id, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = flags};
     struct ibv_send_wr *refused = NULL;
     const int error = ibv_post_send(link->id->qp, &request, &refused);
-    if (error) {
+    if (error)
         link_fail(link, "can't send: %s", strerror(error));
+    link->open_sends += !error;
+    return !error;
+}
+
+uint8_t *link_proof_room(const struct link *link)
+{
+    return slot_at(link, QUEUE_DEPTH + WINDOW);
+}
+
+void link_post_proof(struct link *link, const uint8_t *frame, size_t length)
+{
+    post_send(link, SENT_CONTROL, 0, frame, length);
+}
+
+static bool post_frame(struct link *link, uint16_t type, uint8_t *frame, size_t length)
+{
+    const bool is_data = type >= MESH_FIRST_TYPE;
+    if (!post_send(link, is_data ? SENT_DATA : SENT_CONTROL, is_data ? 0 : IBV_SEND_INLINE, frame,
+                   seal_frame(link, frame, length)))
         return false;
-    }
-    link->open_sends++;
     link->owes_answer = false;
     if (type != FRAME_ANSWER && link->asked == AV_NEVER)
         link->asked = av_clock();
@@ -113,7 +128,9 @@ static bool post_frame(struct link *link, uint16_t type, const void *frame, size
 static bool post_control(struct link *link, enum control_type type)
 {
     const struct frame_header header = make_header(link, (uint16_t)type, 0);
-    return can_post(link) && post_frame(link, (uint16_t)type, &header, sizeof header);
+    uint8_t frame[sizeof header + TAG_BYTES];
+    memcpy(frame, &header, sizeof header);
+    return can_post(link) && post_frame(link, (uint16_t)type, frame, sizeof header);
 }
 
 static bool can_post_data(const struct link *link)
@@ -130,7 +147,7 @@ static void post_data(struct link *link)
     const struct parcel *const parcel = peer->first;
     const struct frame_header header = make_header(link, parcel->type, parcel->length);
     const size_t left = parcel->length - peer->offset;
-    const size_t length = left < FRAME_BYTES - sizeof header ? left : FRAME_BYTES - sizeof header;
+    const size_t length = left < FRAME_ROOM ? left : FRAME_ROOM;
     uint8_t *const frame = slot_at(link, QUEUE_DEPTH + link->posted % WINDOW);
     memcpy(frame, &header, sizeof header);
     memcpy(frame + sizeof header, parcel->bytes + peer->offset, length);
@@ -202,9 +219,9 @@ static bool take_data(struct link *link, uint16_t type, size_t whole, const uint
 
 static bool take_frame(struct link *link, size_t slot, size_t length)
 {
-    const uint8_t *const frame = slot_at(link, slot);
+    uint8_t *const frame = slot_at(link, slot);
     struct frame_header header;
-    if (length < sizeof header)
+    if (!seal_open_frame(link, frame, &length) || length < sizeof header)
         return false;
     memcpy(&header, frame, sizeof header);
     const uint16_t type = ntohs(header.type);
@@ -227,6 +244,15 @@ static bool take_frame(struct link *link, size_t slot, size_t length)
     return true;
 }
 
+static void take_proof(struct link *link, size_t slot, size_t length)
+{
+    const bool is_proved = seal_take_proof(link, slot_at(link, slot), length);
+    if (post_receive(link, slot))
+        link_fail(link, "can't post a receive");
+    if (is_proved && !*link->failure)
+        peer_open_link(link);
+}
+
 static void take_completion(struct link *link, const struct ibv_wc *completion)
 {
     if (completion->status != IBV_WC_SUCCESS) {
@@ -234,6 +260,8 @@ static void take_completion(struct link *link, const struct ibv_wc *completion)
     } else if (completion->wr_id >= SENT_DATA) {
         link->open_sends--;
         link->completed += completion->wr_id == SENT_DATA;
+    } else if (link->seal && link->state != LINK_OPEN) {
+        take_proof(link, completion->wr_id, completion->byte_len);
     } else {
         /* A frame may overtake the news that the connection stands. */
         if (link->state == LINK_ACCEPTING)

@@ -29,10 +29,9 @@ static bool describe_self(struct mesh *mesh, char *why, size_t why_size)
     mesh->address = node_address_make(&ip, mesh->options.port);
     node_address_format(&mesh->address, mesh->self);
     mesh->interface = if_nametoindex(device->interface_name);
-    const bool has_key = device->key_file != NULL;
+    if (device->key_file)
+        snprintf(mesh->fingerprint, sizeof mesh->fingerprint, "%s", device->key_fingerprint);
     anyverbs_free_device(device);
-    if (!has_key)
-        snprintf(why, why_size, "agents run commands, so they need --key-file");
 
     /* A user's number often differs between workstations. */
     const struct passwd *const user = getpwuid(geteuid());
@@ -40,7 +39,16 @@ static bool describe_self(struct mesh *mesh, char *why, size_t why_size)
         memcpy(mesh->user, user->pw_name, strnlen(user->pw_name, sizeof mesh->user));
     else
         snprintf(mesh->user, sizeof mesh->user, "%u", geteuid());
-    return has_key;
+    return true;
+}
+
+static bool take_key(struct mesh *mesh, char *why, size_t why_size)
+{
+    if (mesh->options.key_file)
+        return seal_read_key(mesh, why, why_size);
+    if (!*mesh->fingerprint)
+        snprintf(why, why_size, "agents run commands, so they need --key-file");
+    return *mesh->fingerprint;
 }
 
 struct mesh *mesh_open(const struct mesh_options *options, const struct mesh_handlers *handlers,
@@ -51,11 +59,13 @@ struct mesh *mesh_open(const struct mesh_options *options, const struct mesh_han
         .port = options->port ? options->port : MESH_DEFAULT_PORT,
         .patience = options->patience ? options->patience : DEFAULT_PATIENCE,
         .most_links = options->most_links ? options->most_links : DEFAULT_MOST_LINKS,
+        .key_file = options->key_file,
     };
     mesh->handlers = *handlers;
     mesh->incarnation = av_calendar_time();
     mesh->poller = -1;
-    if (describe_self(mesh, why, why_size) && listener_open(mesh, why, why_size))
+    if (describe_self(mesh, why, why_size) && take_key(mesh, why, why_size) &&
+        listener_open(mesh, why, why_size))
         return mesh;
     mesh_close(mesh);
     return NULL;
@@ -91,6 +101,11 @@ void mesh_close(struct mesh *mesh)
 const char *mesh_self(const struct mesh *mesh)
 {
     return mesh->self;
+}
+
+const char *mesh_key_fingerprint(const struct mesh *mesh)
+{
+    return mesh->fingerprint;
 }
 
 uint64_t mesh_incarnation(const struct mesh *mesh)

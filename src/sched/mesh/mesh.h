@@ -48,6 +48,8 @@ struct mesh_options {
     uint16_t port;
     av_time patience;  /* with a silent node: 4 s */
     size_t most_links; /* beyond this many, idle connections are closed: 64 */
+    /* For a backend that takes no key from the environment: the mesh then seals its own frames. */
+    const char *key_file;
 };
 
 struct mesh;
@@ -60,6 +62,7 @@ struct mesh *mesh_open(const struct mesh_options *options, const struct mesh_han
 void mesh_close(struct mesh *mesh);
 
 const char *mesh_self(const struct mesh *mesh);
+const char *mesh_key_fingerprint(const struct mesh *mesh);
 /* The calendar time of mesh_open, so a later one is larger. */
 uint64_t mesh_incarnation(const struct mesh *mesh);
 
