@@ -34,6 +34,7 @@ test_mistakes_in_the_command_line() {
     (umask 077 && head -c 32 /dev/urandom >key)
     export ANYVERBS_KEY_FILE=key
     refuses 125 "absent" agent --key-file absent --state state
+    refuses 125 "bad --key-file 'absent'" agent --backend roce --key-file absent --state state
     ANYVERBS_KEY_FILE='' refuses 125 "needs --key-file" agent --backend roce
     refuses 125 "--port is '0'" agent --port 0
     refuses 125 "--join is '[::1'" agent --join '[::1'

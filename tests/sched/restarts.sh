@@ -38,6 +38,9 @@ test_a_wrong_key_is_reported() {
 test_agents_on_roce_prove_the_key_themselves() {
     make_cluster 2 --backend roce
     equals "$(sched 1 wait "$(sched 1 submit --node node2 hostname)")" host2
+    sched 1 wait "$(sched 1 submit --node node2 env)" >environment
+    contains "$(<environment)" ANYVERBS_INTERFACE=eth0
+    ! grep -F "$scratch/key" environment || fail "a job was told where the agent's key is"
     stop_agent 2
     start_agent 2 --backend roce
     equals "$(sched 2 wait "$(sched 2 submit --node node1 hostname)")" host1

@@ -400,6 +400,34 @@ static void test_listener_that_proves_nothing(void)
     CHECK_EQ(nodes[0].meetings + nodes[1].received[0], 0);
 }
 
+static void test_one_host_has_few_unproved_links(void)
+{
+    open_nodes(2, (struct mesh_options){.patience = 3600 * AV_SECOND});
+    nodes[1].mesh->key = NULL;
+    const struct link *link = NULL;
+    for (int i = 0; i <= MOST_UNPROVED_LINKS_OF_HOST; i++) {
+        link = link_dial(peer_find_or_add(nodes[1].mesh, name_of(0)));
+        RUN_UNTIL(link->state != LINK_DIALING);
+    }
+    CHECK_EQ(nodes[1].meetings, MOST_UNPROVED_LINKS_OF_HOST);
+    CHECK(strstr(link->failure, "refuses"));
+    CHECK_EQ(nodes[0].meetings + nodes[0].losses, 0);
+}
+
+/* As when two dials cross, and only the other node's gets through. */
+static void test_rejection_spares_an_open_link(void)
+{
+    open_nodes(2, (struct mesh_options){0});
+    send_next(1, 0, 4);
+    RUN_UNTIL(has_all_arrived());
+    memcpy(nodes[1].mesh->user, "somebody", sizeof "somebody");
+    struct peer *const peer = link_to(0, 1)->peer;
+    peer->sender = link_dial(peer);
+    send_next(0, 1, 4);
+    RUN_UNTIL(has_all_arrived());
+    CHECK_EQ(nodes[0].meetings, 1);
+}
+
 static void test_changed_hello(void)
 {
     open_nodes(2, (struct mesh_options){0});
@@ -458,6 +486,8 @@ int main(void)
         {"strangers", test_strangers, "roce"},
         {"caller", test_caller_that_proves_nothing, "roce"},
         {"listener", test_listener_that_proves_nothing, "roce"},
+        {"unproved links", test_one_host_has_few_unproved_links, "roce"},
+        {"rejection", test_rejection_spares_an_open_link, "roce"},
         {"changed hello", test_changed_hello, "roce"},
         {"replay", test_replayed_frame, "roce"},
         {"no key", test_no_key, "shm"},

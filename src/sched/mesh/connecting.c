@@ -12,7 +12,6 @@ enum {
     VERSION = 1,
     NOBODY_LISTENS = 8, /* the status of a rejection */
     ENDLESS = 7,
-    MOST_UNPROVED_LINKS = 128, /* each holds memory for a caller that may be anybody */
 };
 
 static struct hello make_hello(const struct mesh *mesh, uint64_t session)
@@ -112,15 +111,39 @@ static bool was_called_by_name(const struct mesh *mesh, struct rdma_cm_id *id)
     return IN6_ARE_ADDR_EQUAL(&called, &own);
 }
 
-static bool has_room_for_stranger(const struct mesh *mesh)
+static bool is_unproved(const struct link *link)
 {
-    size_t count = 0;
+    return link->seal && !link->is_dialed && !link->heard;
+}
+
+static struct in6_addr caller_of(struct rdma_cm_id *id)
+{
+    return node_address_ip((union node_address *)rdma_get_peer_addr(id));
+}
+
+struct strangers {
+    struct in6_addr caller;
+    size_t all, of_caller;
+};
+
+static void count_strangers(const struct link *link, struct strangers *count)
+{
+    for (; link; link = link->next) {
+        if (!is_unproved(link))
+            continue;
+        const struct in6_addr caller = caller_of(link->id);
+        count->all++;
+        count->of_caller += memcmp(&caller, &count->caller, sizeof caller) == 0;
+    }
+}
+
+static bool has_room_for_stranger(const struct mesh *mesh, struct rdma_cm_id *id)
+{
+    struct strangers count = {.caller = caller_of(id)};
     for (const struct peer *peer = mesh->peers; peer; peer = peer->next)
-        for (const struct link *link = peer->links; link; link = link->next)
-            count += link->seal && link->state == LINK_ACCEPTING;
-    for (const struct link *link = mesh->ended; link; link = link->next)
-        count += link->seal && !link->is_dialed && !link->heard;
-    return count < MOST_UNPROVED_LINKS;
+        count_strangers(peer->links, &count);
+    count_strangers(mesh->ended, &count);
+    return count.all < MOST_UNPROVED_LINKS && count.of_caller < MOST_UNPROVED_LINKS_OF_HOST;
 }
 
 /* A rejection carries our own hello, from which the caller can tell what is wrong. */
@@ -129,7 +152,7 @@ static void answer(struct mesh *mesh, struct rdma_cm_id *id, const struct hello 
     char node[MESH_NODE_SIZE];
     name_sender(hello, node);
     if (!is_welcome(mesh, hello) || !was_called_by_name(mesh, id) || !strcmp(node, mesh->self) ||
-        !has_room_for_stranger(mesh)) {
+        !has_room_for_stranger(mesh, id)) {
         const struct hello own = make_hello(mesh, 0);
         rdma_reject(id, &own, sizeof own);
         rdma_destroy_id(id);

@@ -16,6 +16,9 @@ enum {
     WINDOW = 8,        /* frames of data that the other end has not yet confirmed */
     /* Each of our frames may be confirmed alone, and there are a ping and a goodbye. */
     QUEUE_DEPTH = 2 * WINDOW + 4,
+    /* Each holds memory for a caller that may be anybody, and one host must not take them all. */
+    MOST_UNPROVED_LINKS = 128,
+    MOST_UNPROVED_LINKS_OF_HOST = 16,
     USER_BYTES = 20,
     FAILURE_SIZE = 200,
 };

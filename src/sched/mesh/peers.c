@@ -150,6 +150,23 @@ static void redirect(struct peer *peer, const char *node)
     peer->mesh->is_due = true;
 }
 
+static bool has_lasting_link(const struct peer *peer)
+{
+    for (const struct link *link = peer->links; link; link = link->next)
+        if (link->state == LINK_OPEN && !link->wants_goodbye)
+            return true;
+    return false;
+}
+
+/* One that never opened has carried nothing, and anybody may have made it fail. So it counts only
+ * if our messages have no other to take. */
+static bool is_missed(const struct link *link)
+{
+    if (link->state == LINK_DIALING)
+        return !*link->true_node && !has_lasting_link(link->peer);
+    return link->state == LINK_OPEN && !is_settled(link);
+}
+
 /* Returns false if the peer has been lost, with all its links. */
 static bool tend_link(struct link *link, av_time now)
 {
@@ -158,7 +175,8 @@ static bool tend_link(struct link *link, av_time now)
     link_send(link);
     if (!*link->failure && !(is_settled(link) && link->open_sends == 0))
         return true;
-    const bool is_loss = !is_settled(link) && link->state != LINK_ACCEPTING && !*link->true_node;
+    const bool is_loss = is_missed(link);
+    peer->mesh->is_due |= peer->sender == link;
     if (*link->true_node)
         redirect(peer, link->true_node);
     link_end(link);
