@@ -11,6 +11,8 @@ build_packages=(gcc libc6-dev make cmake libibverbs-dev libpcap-dev libsodium-de
 test_packages=(libcmocka-dev ibverbs-utils perftest iproute2 ethtool libcap2-bin
     rdmacm-utils pkg-config g++ gdb valgrind gnuplot-nox jq nftables libdeflate0 binutils libdw1
     man-db groff-base bash-completion zsh fish tmux graphviz)
+# The linters' verdicts change from release to release, so the release is fixed.
+lint_packages=(libcmocka-dev git clang-format-14 clang-tidy-14 shellcheck flake8 mypy)
 
 is_installed() {
     # shellcheck disable=SC2016 # the format is dpkg-query's

@@ -505,9 +505,12 @@ int main(void)
         CHECK(!test_network_isolate());
         setenv("ANYVERBS_BACKEND", cases[i].backend, 1);
         use_key("the secret that the nodes share");
+        const size_t threads = test_count_threads();
         cases[i].run();
         for (int node = 0; node < NODES; node++)
             mesh_close(nodes[node].mesh);
+        WAIT_WHILE(test_count_threads() > threads)
+        test_sleep_ms(5);
         return 0;
     }
     for (size_t i = 0; i < TEST_COUNT(cases); i++)
