@@ -150,6 +150,9 @@ static void a_pingpong_ends_elsewhere(void)
     enter_host('b');
     struct job client = start_script(PINGPONG " 10.9.0.1");
     await_output(&client, "remote address");
+    /* It says that before it connects, and no forwarder is left here for a later connection. */
+    WAIT_WHILE(published_messages(command_of(&client)) == 0)
+    test_sleep_ms(10);
     move(&client, 'c');
     move(&client, 'a');
     struct job *const both[] = {&client, &server};

@@ -3,6 +3,7 @@
 #define TEST_SCHED_TALKERS_H
 
 #include "jobs.h"
+#include "monitor/survey.h"
 
 #include <libgen.h>
 
@@ -43,6 +44,20 @@ static inline bool file_has(const char *path, const char *part)
 static inline bool has_door(void)
 {
     return file_has("/proc/thread-self/net/unix", "anyverbs/cm/door");
+}
+
+static inline uint64_t published_messages(pid_t pid)
+{
+    struct av_figures figures;
+    uint64_t messages = 0;
+    const struct av_sheet *sheet = av_survey_attach(pid);
+    CHECK_MADE(sheet);
+    CHECK_EQ(av_survey_read(sheet, pid, &figures), 0);
+    for (uint32_t i = 0; i < figures.flow_count; i++)
+        messages += figures.flows[i].counts.received.messages;
+    av_figures_free(&figures);
+    av_survey_detach(sheet);
+    return messages;
 }
 
 static inline void finish_rping(struct job *server, struct job *client)

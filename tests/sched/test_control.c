@@ -47,20 +47,6 @@ static void start_rping(struct job *server, struct job *client, const char *gate
     await_output(client, "begun");
 }
 
-static uint64_t published_messages(pid_t pid)
-{
-    struct av_figures figures;
-    uint64_t messages = 0;
-    const struct av_sheet *sheet = av_survey_attach(pid);
-    CHECK_MADE(sheet);
-    CHECK_EQ(av_survey_read(sheet, pid, &figures), 0);
-    for (uint32_t i = 0; i < figures.flow_count; i++)
-        messages += figures.flows[i].counts.received.messages;
-    av_figures_free(&figures);
-    av_survey_detach(sheet);
-    return messages;
-}
-
 static bool has_segment(pid_t pid)
 {
     char *maps = process_file(pid, "maps", NULL);
